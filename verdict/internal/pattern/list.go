@@ -1,0 +1,199 @@
+package pattern
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// MaxLength is the most bytes that a pattern may have.
+const MaxLength = 4096
+
+// A Pattern is one parsed alternative of a list's entry.
+type Pattern[P any] interface {
+	fmt.Stringer
+	// parse reads an entry into its alternatives. It ignores its receiver.
+	parse(text string) ([]P, error)
+	// key is the text under which the pattern is indexed, if it has one.
+	// Patterns with different keys match nothing in common.
+	key() (string, bool)
+	bare() bool
+	covers(P) bool
+	meet(P) []P
+}
+
+// A List is a compiled list of patterns. The zero value matches nothing.
+type List[P Pattern[P]] struct {
+	entries []entry[P]
+	keyed   map[string][]P
+	wild    []P
+}
+
+type entry[P any] struct {
+	text string
+	alts []P
+}
+
+// Compile parses a list. If an entry is bad, it returns its index and why.
+func Compile[P Pattern[P]](texts []string) (l List[P], bad int, err error) {
+	for i, text := range texts {
+		alts, err := parse[P](text)
+		if err != nil {
+			return List[P]{}, i, err
+		}
+		l.add(entry[P]{text, alts})
+	}
+	return l, 0, nil
+}
+
+func parse[P Pattern[P]](text string) ([]P, error) {
+	switch {
+	case strings.TrimSpace(text) == "":
+		return nil, errors.New("it is empty")
+	case len(text) > MaxLength:
+		return nil, fmt.Errorf("it is longer than %d bytes", MaxLength)
+	case !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl):
+		return nil, errors.New("it has a control character or is not UTF-8")
+	}
+	var p P
+	return p.parse(text)
+}
+
+func (l *List[P]) add(e entry[P]) {
+	l.entries = append(l.entries, e)
+	for _, p := range e.alts {
+		key, ok := p.key()
+		if !ok {
+			l.wild = append(l.wild, p)
+			continue
+		}
+		if l.keyed == nil {
+			l.keyed = map[string][]P{}
+		}
+		l.keyed[key] = append(l.keyed[key], p)
+	}
+}
+
+// addNew adds an entry unless the list already matches all that it does.
+func (l *List[P]) addNew(e entry[P]) {
+	if !l.coversAll(e.alts) {
+		l.add(e)
+	}
+}
+
+func (l *List[P]) covers(p P) bool {
+	wider := func(q P) bool { return q.covers(p) }
+	key, ok := p.key()
+	return ok && slices.ContainsFunc(l.keyed[key], wider) || slices.ContainsFunc(l.wild, wider)
+}
+
+func (l *List[P]) coversAll(alts []P) bool {
+	return !slices.ContainsFunc(alts, func(p P) bool { return !l.covers(p) })
+}
+
+// candidates yields the patterns that may match something with this key.
+func (l *List[P]) candidates(key string) iter.Seq[*P] {
+	return func(yield func(*P) bool) {
+		for _, patterns := range [...][]P{l.keyed[key], l.wild} {
+			for i := range patterns {
+				if !yield(&patterns[i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Texts returns the list's entries as they are written.
+func (l *List[P]) Texts() (texts []string) {
+	for _, e := range l.entries {
+		texts = append(texts, e.text)
+	}
+	return texts
+}
+
+// Spelled returns each alternative of each entry in its canonical spelling.
+func (l *List[P]) Spelled() (texts []string) {
+	for _, e := range l.entries {
+		for _, p := range e.alts {
+			texts = append(texts, p.String())
+		}
+	}
+	return texts
+}
+
+// Beyond returns the entries that cannot be shown to lie within outer.
+func (l *List[P]) Beyond(outer *List[P]) (texts []string) {
+	for _, e := range l.entries {
+		if !outer.coversAll(e.alts) {
+			texts = append(texts, e.text)
+		}
+	}
+	return texts
+}
+
+// Bare returns an entry that is nothing but wildcards, or "".
+func (l *List[P]) Bare() string {
+	for _, e := range l.entries {
+		if slices.ContainsFunc(e.alts, P.bare) {
+			return e.text
+		}
+	}
+	return ""
+}
+
+// Join returns a list that matches what either does.
+func (l *List[P]) Join(other *List[P]) (either List[P]) {
+	for _, e := range slices.Concat(l.entries, other.entries) {
+		either.addNew(e)
+	}
+	return either
+}
+
+// Meet returns a list that matches what both do. Entries that lie within the
+// other list keep their spelling.
+func (l *List[P]) Meet(other *List[P]) (both List[P]) {
+	mine, theirs := both.addWithin(l, other), both.addWithin(other, l)
+	for _, p := range mine.wild {
+		for _, e := range theirs.entries {
+			both.addMeets(p, e.alts)
+		}
+	}
+	for _, e := range mine.entries {
+		for _, p := range e.alts {
+			if key, ok := p.key(); ok {
+				both.addMeets(p, theirs.keyed[key])
+				both.addMeets(p, theirs.wild)
+			}
+		}
+	}
+	return both
+}
+
+// addWithin adds the entries of from that lie within outer, and returns the rest.
+func (l *List[P]) addWithin(from, outer *List[P]) (rest List[P]) {
+	for _, e := range from.entries {
+		if outer.coversAll(e.alts) {
+			l.addNew(e)
+		} else {
+			rest.add(e)
+		}
+	}
+	return rest
+}
+
+func (l *List[P]) addMeets(p P, others []P) {
+	for _, q := range others {
+		for _, both := range p.meet(q) {
+			// What counts is how the text reads when it is parsed again.
+			text := both.String()
+			if alts, err := parse[P](text); err == nil && len(alts) == 1 && both.covers(alts[0]) {
+				l.addNew(entry[P]{text, alts})
+			}
+		}
+	}
+}

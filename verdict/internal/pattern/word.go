@@ -1,0 +1,170 @@
+package pattern
+
+import (
+	"errors"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// A char is one place in a word.
+type char struct {
+	kind charKind
+	text string // a literal without its escape, or else the source
+}
+
+type charKind uint8
+
+const (
+	literal charKind = iota
+	anyRun           // *
+	anyOne           // ?, in paths only
+	class            // [a-z], in paths only
+)
+
+func (c char) star() bool { return c.kind == anyRun }
+
+func (c char) covers(d char) bool {
+	return c == d || c.kind == anyOne ||
+		c.kind == class && d.kind == literal && doublestar.MatchUnvalidated(c.text, d.text)
+}
+
+func (c char) meet(d char) []char {
+	switch {
+	case c.covers(d):
+		return []char{d}
+	case d.covers(c):
+		return []char{c}
+	}
+	return nil
+}
+
+// The characters that must be escaped to stand for themselves.
+const (
+	nameSpecials = `\*`
+	wordSpecials = `\* '"|&;<>`
+	pathSpecials = `\*?[]{}`
+)
+
+// A word is a pattern in which * stands for any text.
+type word struct {
+	chars []char
+	runs  []string // the text around the stars
+	glob  string   // set in place of runs if the word has ? or a class
+}
+
+func newWord(chars []char) word {
+	w := word{chars: chars}
+	var run strings.Builder
+	for _, c := range chars {
+		switch c.kind {
+		case literal:
+			run.WriteString(c.text)
+		case anyRun:
+			w.runs = append(w.runs, run.String())
+			run.Reset()
+		default:
+			return word{chars: chars, glob: w.spell(pathSpecials)}
+		}
+	}
+	w.runs = append(w.runs, run.String())
+	return w
+}
+
+// parseWord reads a word. In a path, ? and classes are wildcards too.
+func parseWord(text string, inPath bool) (word, error) {
+	chars := make([]char, 0, len(text))
+	for text != "" {
+		_, size := utf8.DecodeRuneInString(text)
+		c := char{literal, text[:size]}
+		switch {
+		case text == `\`:
+			return word{}, errors.New(`it ends in a backslash, which escapes the next character`)
+		case text[0] == '\\':
+			_, size = utf8.DecodeRuneInString(text[1:])
+			size++
+			c.text = text[1:size]
+		case text[0] == '*':
+			c.kind = anyRun
+		case inPath && text[0] == '?':
+			c.kind = anyOne
+		case inPath && text[0] == '[':
+			size = indexUnescaped(text, "]") + 1
+			c = char{class, text[:size]}
+			if size == 0 || !doublestar.ValidatePattern(c.text) {
+				return word{}, errors.New(`a [ starts no character class: write \[ for the character itself`)
+			}
+		}
+		chars, text = push(chars, c), text[size:]
+	}
+	return newWord(chars), nil
+}
+
+func (w *word) match(s string) bool {
+	switch len(w.runs) {
+	case 0:
+		return doublestar.MatchUnvalidated(w.glob, s)
+	case 1:
+		return s == w.runs[0]
+	}
+	last := len(w.runs) - 1
+	s, starts := strings.CutPrefix(s, w.runs[0])
+	s, ok := strings.CutSuffix(s, w.runs[last])
+	ok = ok && starts
+	for i := 1; ok && i < last; i++ {
+		_, s, ok = strings.Cut(s, w.runs[i])
+	}
+	return ok
+}
+
+// fixed returns the one text that the word matches, if it has no wildcard.
+func (w word) fixed() (string, bool) {
+	if len(w.runs) != 1 {
+		return "", false
+	}
+	return w.runs[0], true
+}
+
+func (w word) bare() bool { return len(w.chars) == 1 && w.chars[0].star() }
+
+func (w word) covers(v word) bool { return covers(w.chars, v.chars) }
+
+func (w word) meet(v word) (both []word) {
+	for _, chars := range meet(w.chars, v.chars) {
+		both = append(both, newWord(chars))
+	}
+	return both
+}
+
+func (w word) spell(specials string) string {
+	var b strings.Builder
+	for _, c := range w.chars {
+		if c.kind == literal && strings.Contains(specials, c.text) {
+			b.WriteByte('\\')
+		}
+		b.WriteString(c.text)
+	}
+	return b.String()
+}
+
+// literalWord returns the word that matches s alone.
+func literalWord(s string) word {
+	var chars []char
+	for text := range strings.SplitSeq(s, "") {
+		chars = append(chars, char{literal, text})
+	}
+	return newWord(chars)
+}
+
+// indexUnescaped is [strings.IndexAny] for ASCII, passing over what a backslash escapes.
+func indexUnescaped(s, chars string) int {
+	for i := 0; i < len(s); i++ {
+		if s[i] == '\\' {
+			i++
+		} else if strings.IndexByte(chars, s[i]) >= 0 {
+			return i
+		}
+	}
+	return -1
+}
