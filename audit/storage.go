@@ -43,8 +43,8 @@ type Tx interface {
 	// atomically and durably. Read sees them all once it has returned.
 	Commit(name string, data []byte) error
 
-	// RemoveAll removes the files whose names start with dir and a slash.
-	RemoveAll(dir string) error
+	// RemoveAll removes a file, or all whose names start with name and a slash.
+	RemoveAll(name string) error
 
 	// Trim says that the journal's entries before index end are published, so
 	// that batches which hold no others may go. A journal that stops short of

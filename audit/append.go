@@ -1,0 +1,109 @@
+package audit
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/stilegate/stilegate/audit/internal/tiles"
+	"github.com/stilegate/stilegate/audit/internal/vault"
+)
+
+// Decide appends a decision, with content unless c is nil. It returns once both
+// are durable, unless the log is buffered. It keeps neither d nor c.
+func (l *Log) Decide(d *Decision, c *Content) (Receipt, error) {
+	return l.append(c, !l.buffered, func(b []byte, e encoder) []byte { return e.decision(b, &l.id, &l.clock, d) })
+}
+
+// Outcome appends how a call ended, with content unless c is nil. The entry is
+// written behind: with the next durable one, within a second, or by Close.
+func (l *Log) Outcome(o *Outcome, c *Content) error {
+	_, err := l.append(c, false, func(b []byte, e encoder) []byte { return e.outcome(b, &l.clock, o) })
+	return err
+}
+
+// Event appends an entry of any other kind, with content unless c is nil.
+func (l *Log) Event(ev *Event, c *Content) (Receipt, error) {
+	switch ev.Kind {
+	case "", KindDecision, KindOutcome, KindPrune, KindRotation:
+		return Receipt{}, fmt.Errorf("audit: an event cannot be of kind %q", ev.Kind)
+	}
+	return l.event(ev, c)
+}
+
+func (l *Log) event(ev *Event, c *Content) (_ Receipt, err error) {
+	var body []byte
+	if ev.Body != nil {
+		if body, err = json.Marshal(ev.Body); err != nil {
+			return Receipt{}, fmt.Errorf("audit: the body of a %s event: %w", ev.Kind, err)
+		}
+		body = []byte(strings.ToValidUTF8(string(body), "\ufffd")) // a RawMessage may not be
+	}
+	return l.append(c, !ev.Behind, func(b []byte, e encoder) []byte { return e.event(b, &l.id, &l.clock, ev, body) })
+}
+
+// append encodes a record straight into the pending batch.
+func (l *Log) append(c *Content, durable bool, entry func([]byte, encoder) []byte) (Receipt, error) {
+	size := c.size()
+	if size > MaxContent {
+		return Receipt{}, ErrTooLarge
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := l.waitForRoom(); err != nil {
+		return Receipt{}, err
+	}
+	binary.BigEndian.PutUint64(l.id[8:], binary.BigEndian.Uint64(l.id[8:])+1)
+	r, batch, id := Receipt{ID: l.id, Index: -1}, l.pending, (*[16]byte)(&l.id)
+
+	b, start := vault.Begin(batch.data, id)
+	switch b = entry(b, uncut); {
+	case len(b)-start > maxEntry:
+		b = cutShort(b, start, id, c, entry)
+	case size > 0:
+		b = vault.Finish(b, start, id, c.appendTo)
+	default:
+		b = vault.Finish(b, start, id, nil)
+	}
+	place := batch.n
+	batch.data, batch.n = b, place+1
+
+	if !durable {
+		if len(b) >= writeAt && !batch.called {
+			batch.called = true
+			signal(l.full)
+		}
+		return r, nil
+	}
+	batch.sync = true
+	if err := l.commit(batch); err != nil {
+		return Receipt{}, err
+	}
+	r.Index = batch.first + int64(place)
+	return r, nil
+}
+
+const (
+	cutMark  = `,"cut":true`
+	maxEntry = tiles.MaxEntry - vault.Suffix
+	// Texts are cut to maxCut bytes, or half that, and so on. At minCut any entry fits.
+	maxCut, minCut = 4096, 64
+)
+
+// cutShort encodes an over-long entry again until it fits, and keeps it whole
+// with its content if there is room.
+func cutShort(b []byte, start int, id *[16]byte, c *Content, entry func([]byte, encoder) []byte) []byte {
+	var kept Content
+	if c != nil {
+		kept = *c
+	}
+	if kept.size()+len(b)-start < MaxContent {
+		kept.Whole = slices.Concat(b[start:], []byte("}"))
+	}
+	for e := encoder(maxCut); len(b)-start > maxEntry; e /= 2 {
+		b = append(entry(b[:start], e), cutMark...)
+	}
+	return vault.Finish(b, start, id, kept.appendTo)
+}

@@ -1,0 +1,174 @@
+package disk
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"runtime"
+
+	"github.com/gofrs/flock"
+)
+
+const (
+	lockName = "log.lock"
+	// One name for every temporary file lets the next writer remove what a
+	// crash left, which may be content that is to be erased.
+	tempName = "log.tmp"
+)
+
+// Read appends the file name in dir to buf.
+func Read(dir, name string, buf []byte) ([]byte, error) {
+	f, err := os.Open(filepath.Join(dir, name))
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return readAll(f, buf)
+}
+
+func readAll(f *os.File, buf []byte) ([]byte, error) {
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	b := bytes.NewBuffer(buf)
+	b.Grow(int(info.Size()) + bytes.MinRead)
+	_, err = b.ReadFrom(f)
+	return b.Bytes(), err
+}
+
+// Files changes the files in a folder.
+type Files struct {
+	dir      string
+	unsynced []string
+	dirs     map[string]bool // whose lists of files are not synced
+}
+
+// Update calls fn while no other process or goroutine changes dir.
+func Update(dir string, fn func(*Files) error) (err error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	lock := flock.New(filepath.Join(dir, lockName))
+	if err := lock.Lock(); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, lock.Unlock()) }()
+	f := &Files{dir: dir, dirs: map[string]bool{}}
+	if err := os.RemoveAll(f.path(tempName)); err != nil {
+		return err
+	}
+	if err := fn(f); err != nil {
+		return err
+	}
+	return f.sync()
+}
+
+func (f *Files) path(name string) string { return filepath.Join(f.dir, name) }
+
+// Put writes a new file in place, or replaces an old one atomically.
+func (f *Files) Put(name string, data []byte) error {
+	if err := f.prepare(name); err != nil {
+		return err
+	}
+	err := f.create(name, data, startSync)
+	if errors.Is(err, fs.ErrExist) {
+		return f.replace(name, data)
+	}
+	f.unsynced = append(f.unsynced, name)
+	return err
+}
+
+// Commit syncs all earlier changes, and then writes a file atomically.
+func (f *Files) Commit(name string, data []byte) error {
+	if err := f.sync(); err != nil {
+		return err
+	}
+	if err := f.prepare(name); err != nil {
+		return err
+	}
+	if err := f.replace(name, data); err != nil {
+		return err
+	}
+	return f.sync()
+}
+
+// RemoveAll removes a file, or a folder with all that is in it.
+func (f *Files) RemoveAll(name string) error {
+	if _, err := os.Lstat(f.path(name)); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	f.dirs[path.Dir(name)] = true
+	return os.RemoveAll(f.path(name))
+}
+
+// prepare makes the folders above name.
+func (f *Files) prepare(name string) error {
+	parent := path.Dir(name)
+	if f.dirs[parent] {
+		return nil
+	}
+	for dir := parent; !f.dirs[dir]; dir = path.Dir(dir) {
+		f.dirs[dir] = true
+	}
+	return os.MkdirAll(f.path(parent), 0o700)
+}
+
+func (f *Files) create(name string, data []byte, sync func(*os.File) error) error {
+	file, err := os.OpenFile(f.path(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	if _, err = file.Write(data); err == nil {
+		err = sync(file)
+	}
+	return errors.Join(err, file.Close())
+}
+
+func (f *Files) replace(name string, data []byte) error {
+	if err := f.create(tempName, data, (*os.File).Sync); err != nil {
+		return err
+	}
+	return os.Rename(f.path(tempName), f.path(name))
+}
+
+func (f *Files) sync() error {
+	if err := f.syncFiles(); err != nil {
+		return err
+	}
+	for dir := range f.dirs {
+		if err := syncDir(f.path(dir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	f.unsynced = f.unsynced[:0]
+	clear(f.dirs)
+	return nil
+}
+
+func (f *Files) syncEach() error {
+	for _, name := range f.unsynced {
+		if err := withFile(f.path(name), os.O_WRONLY, (*os.File).Sync); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+func syncDir(dir string) error {
+	if runtime.GOOS == "windows" { // which cannot sync a folder
+		return nil
+	}
+	return withFile(dir, os.O_RDONLY, (*os.File).Sync)
+}
+
+func withFile(name string, flag int, fn func(*os.File) error) error {
+	file, err := os.OpenFile(name, flag, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(fn(file), file.Close())
+}

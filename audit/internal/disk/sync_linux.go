@@ -1,0 +1,38 @@
+package disk
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// manyFiles is where one sync of the file system beats a sync of each file.
+const manyFiles = 24
+
+func datasync(f *os.File) error { return call("fdatasync", f, unix.Fdatasync) }
+
+// startSync sets the disk to work while the next tile is being hashed. It is a
+// hint: a write that fails is reported by the sync that follows.
+func startSync(f *os.File) error {
+	_ = unix.SyncFileRange(int(f.Fd()), 0, 0, unix.SYNC_FILE_RANGE_WRITE)
+	return nil
+}
+
+func (f *Files) syncFiles() error {
+	if len(f.unsynced) < manyFiles {
+		return f.syncEach()
+	}
+	return withFile(f.dir, os.O_RDONLY, func(dir *os.File) error { return call("syncfs", dir, unix.Syncfs) })
+}
+
+func call(op string, f *os.File, fn func(fd int) error) error {
+	for {
+		switch err := fn(int(f.Fd())); err { //nolint:errorlint // a bare errno
+		case nil:
+			return nil
+		case unix.EINTR:
+		default:
+			return &os.PathError{Op: op, Path: f.Name(), Err: err}
+		}
+	}
+}

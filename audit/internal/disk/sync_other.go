@@ -1,0 +1,11 @@
+//go:build !linux
+
+package disk
+
+import "os"
+
+func datasync(f *os.File) error { return f.Sync() }
+
+func startSync(*os.File) error { return nil }
+
+func (f *Files) syncFiles() error { return f.syncEach() }
