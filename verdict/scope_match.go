@@ -48,8 +48,12 @@ func compileList[P pattern.Pattern[P]](to *pattern.List[P], name string, texts [
 
 // Scope returns the matcher's patterns.
 func (m *Matcher) Scope() Scope {
+	// A wildcard may have swallowed a host that is also listed exactly.
+	hosts := m.hosts.Texts()
+	exact := pattern.ExactHosts(&m.hosts)
+	hosts = append(hosts, m.exact.Beyond(&exact)...)
 	return Scope{
-		Tools: m.tools.Texts(), Hosts: m.hosts.Texts(), Read: m.read.Texts(), Write: m.write.Texts(),
+		Tools: m.tools.Texts(), Hosts: hosts, Read: m.read.Texts(), Write: m.write.Texts(),
 		Commands: m.commands.Texts(), Env: m.env.Texts(), Delegates: m.delegates.Texts(),
 	}
 }

@@ -4,10 +4,9 @@ package verdict
 // excess holds the patterns that reach further. Where containment cannot be
 // shown, as for some mixes of ?, [a-z] and *, the answer is no.
 func (m *Matcher) Within(outer *Matcher) (excess Scope, ok bool) {
-	readable := outer.read.Join(&outer.write)
 	excess = Scope{
 		Tools: m.tools.Beyond(&outer.tools), Hosts: m.hosts.Beyond(&outer.hosts),
-		Read: m.read.Beyond(&readable), Write: m.write.Beyond(&outer.write),
+		Read: m.read.Beyond(&outer.read, &outer.write), Write: m.write.Beyond(&outer.write),
 		Commands: m.commands.Beyond(&outer.commands), Env: m.env.Beyond(&outer.env),
 		Delegates: m.delegates.Beyond(&outer.delegates),
 	}

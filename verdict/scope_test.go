@@ -68,7 +68,8 @@ func TestHandoffGainsNoExactHost(t *testing.T) {
 		assert.True(t, m.Host("localhost", 80))
 		assert.False(t, m.HostExactly("localhost", 80))
 	}
-	assert.True(t, exact.Under(wild.Join(exact)).HostExactly("localhost", 80))
+	both := wild.Join(exact)
+	assert.True(t, compile(t, both.Under(both).Scope()).HostExactly("localhost", 80))
 }
 
 func TestPaths(t *testing.T) {

@@ -40,6 +40,7 @@ type entry[P any] struct {
 
 // Compile parses a list. If an entry is bad, it returns its index and why.
 func Compile[P Pattern[P]](texts []string) (l List[P], bad int, err error) {
+	l.entries = make([]entry[P], 0, len(texts))
 	for i, text := range texts {
 		alts, err := parse[P](text)
 		if err != nil {
@@ -126,10 +127,11 @@ func (l *List[P]) Spelled() (texts []string) {
 	return texts
 }
 
-// Beyond returns the entries that cannot be shown to lie within outer.
-func (l *List[P]) Beyond(outer *List[P]) (texts []string) {
+// Beyond returns the entries that cannot be shown to lie within the outer lists.
+func (l *List[P]) Beyond(outer ...*List[P]) (texts []string) {
+	outside := func(p P) bool { return !slices.ContainsFunc(outer, func(o *List[P]) bool { return o.covers(p) }) }
 	for _, e := range l.entries {
-		if !outer.coversAll(e.alts) {
+		if slices.ContainsFunc(e.alts, outside) {
 			texts = append(texts, e.text)
 		}
 	}

@@ -114,8 +114,11 @@ func (p Path) cutFixed() (fixed string, rest []segment) {
 }
 
 func (p Path) key() (string, bool) {
-	fixed, rest := p.cutFixed()
-	return fixed, len(rest) == 0
+	if slices.ContainsFunc(p.segments, func(s segment) bool { return len(s.runs) != 1 }) {
+		return "", false
+	}
+	fixed, _ := p.cutFixed()
+	return fixed, true
 }
 
 func (p Path) bare() bool {

@@ -56,19 +56,18 @@ type word struct {
 
 func newWord(chars []char) word {
 	w := word{chars: chars}
-	var run strings.Builder
+	run := make([]byte, 0, 64)
 	for _, c := range chars {
 		switch c.kind {
 		case literal:
-			run.WriteString(c.text)
+			run = append(run, c.text...)
 		case anyRun:
-			w.runs = append(w.runs, run.String())
-			run.Reset()
+			w.runs, run = append(w.runs, string(run)), run[:0]
 		default:
 			return word{chars: chars, glob: w.spell(pathSpecials)}
 		}
 	}
-	w.runs = append(w.runs, run.String())
+	w.runs = append(w.runs, string(run))
 	return w
 }
 
@@ -128,7 +127,12 @@ func (w word) fixed() (string, bool) {
 
 func (w word) bare() bool { return len(w.chars) == 1 && w.chars[0].star() }
 
-func (w word) covers(v word) bool { return covers(w.chars, v.chars) }
+func (w word) covers(v word) bool {
+	if text, ok := v.fixed(); ok && w.glob == "" {
+		return w.match(text)
+	}
+	return covers(w.chars, v.chars)
+}
 
 func (w word) meet(v word) (both []word) {
 	for _, chars := range meet(w.chars, v.chars) {

@@ -1,0 +1,133 @@
+package identity
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/stilegate/stilegate/store"
+)
+
+// A Subject is what can be revoked: a grant, an agent or a key.
+type Subject struct{ kind, name string }
+
+// GrantSubject is the grant or handoff whose link has this ID.
+func GrantSubject(id string) Subject { return Subject{"grant", id} }
+
+// AgentSubject is every grant of an agent, now and later.
+func AgentSubject(agent string) Subject { return Subject{"agent", agent} }
+
+// KeySubject is every grant that is held or was signed with a key.
+func KeySubject(key PublicKey) Subject { return Subject{"key", key.String()} }
+
+func (s Subject) String() string { return fmt.Sprintf("%s %q", s.kind, s.name) }
+
+// Parts returns "grant", "agent" or "key", and which one.
+func (s Subject) Parts() (kind, name string) { return s.kind, s.name }
+
+func (s Subject) key() string { return revokedPrefix + s.kind + "/" + url.PathEscape(s.name) }
+
+func (s *state) setRevoked(key string, revoked bool) error {
+	kind, escaped, _ := strings.Cut(strings.TrimPrefix(key, revokedPrefix), "/")
+	name, err := url.PathUnescape(escaped)
+	subject, change := Subject{kind, name}, -1
+	if err != nil || s.revoked[subject] == revoked {
+		return err
+	}
+	if delete(s.revoked, subject); revoked {
+		s.revoked[subject], change = true, 1
+	}
+	if kind == "key" {
+		s.revokedKeys += change
+	}
+	return nil
+}
+
+// Revoke stops the subject's grants, and all that came from them, in every
+// process that shares the store. To revoke the authority's key, rotate first.
+func (a *Authority) Revoke(ctx context.Context, s Subject) error {
+	return a.change(ctx, s, func(tx store.Tx) error {
+		keys, err := readKeys(tx)
+		if len(keys) > 0 && s == KeySubject(keys[len(keys)-1].Key) {
+			return errors.New("this is the authority's present key: rotate first")
+		}
+		return errors.Join(err, tx.Put(s.key(), []byte{1}, 0))
+	})
+}
+
+// Reinstate undoes [Authority.Revoke].
+func (a *Authority) Reinstate(ctx context.Context, s Subject) error {
+	return a.change(ctx, s, func(tx store.Tx) error { return tx.Delete(s.key()) })
+}
+
+func (a *Authority) change(ctx context.Context, s Subject, fn func(store.Tx) error) error {
+	if s.name == "" {
+		return errors.New("identity: name a grant, an agent or a key")
+	}
+	if err := a.store.Update(ctx, fn); err != nil {
+		return fmt.Errorf("identity: %w", err)
+	}
+	return a.sync(ctx)
+}
+
+// Revoked returns all that is revoked, in order.
+func (a *Authority) Revoked(ctx context.Context) ([]Subject, error) {
+	err := a.sync(ctx)
+	a.mu.RLock()
+	defer a.mu.RUnlock()
+	return slices.SortedFunc(maps.Keys(a.revoked), func(s, t Subject) int { return strings.Compare(s.key(), t.key()) }), err
+}
+
+// A lineage is the links of a grant, with all else that it can be revoked by.
+type lineage struct {
+	links []Link
+	// since is, for each link, the first generation of default keys that it
+	// has been held with, or ownKey.
+	since   []int
+	issuers []PublicKey // the authority's keys, from the tokens it came by
+}
+
+const ownKey = -1
+
+func lineageOf(c *Chain) lineage {
+	links := c.Links()
+	return lineage{links, slices.Repeat([]int{ownKey}, len(links)), []PublicKey{c.authority}}
+}
+
+// unrevoked refuses a lineage of which any part is revoked.
+func (a *Authority) unrevoked(l *lineage) error {
+	a.mu.RLock()
+	defer a.mu.RUnlock()
+	if len(a.revoked) == 0 {
+		return nil
+	}
+	for _, s := range a.subjects(l) {
+		if a.revoked[s] {
+			return refuse(ErrRevoked, "%s", s)
+		}
+	}
+	return nil
+}
+
+func (a *Authority) subjects(l *lineage) (all []Subject) {
+	for i := range l.links {
+		all = append(all, GrantSubject(l.links[i].ID), AgentSubject(l.links[i].Agent))
+	}
+	if a.revokedKeys == 0 {
+		return all // deriving keys is slow
+	}
+	for _, key := range l.issuers {
+		all = append(all, KeySubject(key))
+	}
+	for i := range l.links {
+		all = append(all, KeySubject(l.links[i].Key))
+		for generation := l.since[i]; generation != ownKey && generation < len(a.keys); generation++ {
+			all = append(all, KeySubject(a.derive(forAgentKey, generation, l.links[i].Agent).public))
+		}
+	}
+	return all
+}

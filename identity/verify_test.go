@@ -1,0 +1,217 @@
+package identity
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cloudflare/circl/sign/ed25519"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stilegate/stilegate/verdict"
+)
+
+func TestNoChangedTokenIsAccepted(t *testing.T) {
+	f := newFleet(t)
+	_, token := f.chain(3)
+	warm := f.verifier()
+	must(warm.Verify(token, f.now))
+	refused := func(changed string) {
+		_, err := warm.Verify(changed, f.now)
+		require.ErrorIs(t, err, ErrInvalid, changed)
+	}
+	for i := range token {
+		for bit := range 8 {
+			refused(token[:i] + string([]byte{token[i] ^ 1<<bit}) + token[i+1:])
+		}
+		refused(token[:i] + token[i+1:])
+		if i > 0 {
+			refused(token[:i] + "\n" + token[i:])
+		}
+	}
+	refused(token + ".")
+	refused(token + "=")
+	refused(token + strings.Repeat("A", MaxToken))
+}
+
+// Every sequence of up to four links from two chains.
+func TestNoRearrangedTokenIsAccepted(t *testing.T) {
+	f := newFleet(t)
+	_, one := f.chain(3)
+	_, other := f.chain(3)
+	head, _, _ := strings.Cut(one, ".")
+	links := slices.Concat(strings.Split(one, ".")[1:], strings.Split(other, ".")[1:])
+	var try func(token string, n int)
+	try = func(token string, n int) {
+		// The start of a chain is the token that its holder was given.
+		genuine := token != head && (strings.HasPrefix(one+".", token+".") || strings.HasPrefix(other+".", token+"."))
+		_, err := f.there.Verify(ctx, token)
+		require.Equal(t, genuine, err == nil, token)
+		if token != one && token != other {
+			_, _, err = f.there.Accept(ctx, Claim{Token: token, Session: "new"})
+			require.Error(t, err)
+		}
+		for i := 0; n > 0 && i < len(links); i++ {
+			try(token+"."+links[i], n-1)
+		}
+	}
+	try(head, 4)
+}
+
+func TestSignaturesKeepToTheirPurpose(t *testing.T) {
+	key := GenerateKey()
+	all := []purpose{forGrant, forHandoff, forResult, forProof}
+	for _, made := range all {
+		for _, used := range all {
+			_, ok := used.open(key.public, digest{}, must(made.sign(key, digest{}, []byte("x"))))
+			assert.Equal(t, made == used, ok)
+		}
+	}
+}
+
+func TestSeenChainsAreSharedAndBounded(t *testing.T) {
+	f := newFleet(t)
+	grants, token := f.chain(3)
+	v := f.verifier()
+	before := must(v.Verify(must(grants[1].Token(ctx)), f.now))
+	assert.Same(t, before, must(v.Verify(token, f.now)).before)
+	assert.Zero(t, testing.AllocsPerRun(10, func() { must(v.Verify(token, f.now)) }))
+
+	for i := range 2 * maxSeen {
+		v.seen.add(&Chain{token: fmt.Sprint(i)})
+	}
+	assert.Equal(t, maxSeen, v.seen.chains.Len())
+	for i := range 20 {
+		v.seen.add(&Chain{token: fmt.Sprint(i, strings.Repeat("x", MaxToken))})
+	}
+	assert.Equal(t, 7, v.seen.chains.Len())
+}
+
+func TestVectors(t *testing.T) {
+	f := newFleet(t)
+	seed := func(b byte) *PrivateKey { return keyFromSeed(slices.Repeat([]byte{b}, 32)) }
+	a := f.open(Options{Signer: seed(1)})
+	planner := must(a.Issue(ctx, Link{
+		ID: "g1", Agent: "planner-1", Role: "planner", Level: 2, Session: "p", Task: "t", Scope: tools("search"), PassesOn: tools("draft"),
+	}, seed(2)))
+	token := must(planner.Handoff(ctx, Link{
+		ID: "h1", Agent: "worker-1", Role: "worker", Level: 1, Key: seed(3).public, Depth: 1, Shares: shares("1000"),
+		Scope: must(verdict.Scope{Tools: []string{"draft"}}.Compile()),
+	}, Parcel{Message: []byte("write it")}))
+	g, _, err := a.Accept(ctx, Claim{Token: token, Message: []byte("write it"), Session: "w", Key: seed(3)})
+	require.NoError(t, err)
+	result, _, _ := strings.Cut(must(g.Result(ctx, Parcel{Message: []byte("done")})), ".")
+	proof := must(must(a.Verify(ctx, token)).Prove(seed(3), []byte("challenge")))
+
+	doc := regexp.MustCompile(`\s`).ReplaceAllString(string(must(os.ReadFile("../docs/token-format.md"))), "")
+	for _, want := range []string{seed(1).String(), seed(2).String(), seed(3).String(), token, result, base64url.EncodeToString(proof)} {
+		if !strings.Contains(doc, want) {
+			t.Errorf("the page lacks %s", want)
+		}
+	}
+}
+
+// FuzzToken tries text as a token, and as the body of a link that its sender really signed.
+func FuzzToken(fuzz *testing.F) {
+	f := newFleet(fuzz)
+	sender := must(f.here.Issue(ctx, Link{ID: "g", Agent: "a", Scope: tools("search", "get_*"), Shares: shares("5")}, nil))
+	c, key, _ := sender.fresh(ctx)
+	l := worker(1)
+	l.Shares = shares("1.5")
+	token, v := forge(sender, l, func(*statement) {}), f.verifier()
+	fuzz.Add([]byte(token))
+	fuzz.Add(must(must(v.Verify(token, f.now)).last.encode()))
+	fuzz.Fuzz(func(t *testing.T, data []byte) {
+		if got, err := v.Verify(string(data), f.now); err == nil {
+			require.Contains(t, []string{c.token, token}, got.token)
+		}
+		if _, ok := decodeStatement(data, nil); !ok {
+			return
+		}
+		got, err := v.Verify(c.token+"."+base64url.EncodeToString(must(forHandoff.sign(key, c.hash, data))), f.now)
+		if err == nil {
+			holder := got.Holder()
+			require.False(t, holder.Offer().Tool("pay"))
+			require.Less(t, holder.Depth, MaxDepth)
+			require.LessOrEqual(t, holder.Shares["tokens"].Cmp(shares("5")["tokens"]), 0)
+		}
+	})
+}
+
+// everydayChain returns a token in which each link drops a tool.
+func (f *fleet) everydayChain(links int) string {
+	s := verdict.Scope{
+		Tools: strings.Fields("search get_order read_customer refund send_email draft book cancel list_*"),
+		Hosts: []string{"api.example.com", "*.docs.example.com"}, Read: []string{"/srv/data/**"}, Write: []string{"/srv/out/**"},
+		Delegates: []string{"worker"},
+	}
+	g := must(f.here.Issue(ctx, Link{Agent: "planner-1", Scope: must(s.Compile())}, nil))
+	token := must(g.Token(ctx))
+	for n := 1; n < links; n++ {
+		l := worker(n)
+		s.Tools = s.Tools[1:]
+		l.Scope = must(s.Compile())
+		token = must(g.Handoff(ctx, l, Parcel{}))
+		g = f.accept(token, fmt.Sprint(n))
+	}
+	return token
+}
+
+func BenchmarkVerify(b *testing.B) {
+	for _, depth := range []int{1, 4, 8} {
+		f := newFleet(b)
+		token, v := f.everydayChain(depth), f.verifier()
+		b.Run(fmt.Sprint("seen/", depth), func(b *testing.B) {
+			for b.Loop() {
+				must(v.Verify(token, f.now))
+			}
+		})
+		b.Run(fmt.Sprint("new/", depth), func(b *testing.B) {
+			for b.Loop() {
+				v.seen.chains.Purge()
+				must(v.Verify(token, f.now))
+			}
+		})
+		b.Run(fmt.Sprint("new-scopes/", depth), func(b *testing.B) {
+			for b.Loop() {
+				v.seen.chains.Purge()
+				v.seen.scopes.Purge()
+				must(v.Verify(token, f.now))
+			}
+		})
+		b.Run(fmt.Sprint("signatures/", depth), func(b *testing.B) {
+			key, message := GenerateKey(), make([]byte, 300)
+			sig := ed25519.Sign(key.secret(), message)
+			for b.Loop() {
+				for range depth {
+					ed25519.Verify(key.public[:], message, sig)
+				}
+			}
+		})
+	}
+}
+
+func BenchmarkGrant(b *testing.B) {
+	f := newFleet(b)
+	f.here.now = time.Now
+	l := worker(1)
+	b.Run("issue", func(b *testing.B) {
+		for b.Loop() {
+			must(f.here.Issue(ctx, l, nil))
+		}
+	})
+	g := f.planner()
+	for range 8 {
+		g = must(g.Delegate(ctx, l, nil))
+	}
+	b.Run("valid/8", func(b *testing.B) {
+		for b.Loop() {
+			_ = g.Valid(ctx)
+		}
+	})
+}
