@@ -78,8 +78,9 @@ func (k *keeper) started(hand func(fd int) error) error {
 		err = fmt.Errorf("%s: %w", subject, failure)
 	}
 	if err != nil {
-		k.kill()
-		_, _ = k.wait()
+		k.control.Close()
+		_, _ = k.process.Wait()
+		runtime.KeepAlive(k.script)
 	}
 	return err
 }

@@ -105,7 +105,13 @@ func (c *confinement) withoutNamespaces(abi int) (func() (*os.ProcessState, erro
 				rules.grant(s, grant{path: path})
 			}
 		},
-		command: func(s steps) { c.lockAndExec(s, filter{observe: c.cfg.Blocked != nil}, home, env) },
+		command: func(s steps) {
+			// Here the kernel counts all of the user's tasks, which are at most the machine's.
+			var machine unix.Sysinfo_t
+			_ = unix.Sysinfo(&machine)
+			s.limit(unix.RLIMIT_NPROC, uint64(machine.Procs)+2*uint64(c.cfg.Limits.Processes)+1024)
+			c.lockAndExec(s, filter{observe: c.cfg.Blocked != nil}, home, env)
+		},
 	}, c.cfg.Limits, c.supervise(private, false))
 }
 

@@ -15,10 +15,21 @@ import (
 
 // usage is what the processes below a keeper take together.
 type usage struct {
-	pids  []int
-	tasks int
-	pages int64 // resident; shared ones count for each process
-	cpu   time.Duration
+	maxTasks int // counting stops above this
+	pids     []int
+	tasks    int
+	pages    int64 // resident; shared ones count for each process
+	cpu      time.Duration
+}
+
+// A meter adds up CPU time from sums over the living. Such a sum falls for
+// good when a child goes without being waited for, and for one reading when
+// the walk misses a process.
+type meter struct{ total, level, last time.Duration }
+
+func (m *meter) add(sum time.Duration) {
+	level := max(sum, m.last)
+	m.total, m.level, m.last = m.total+max(level-m.level, 0), level, sum
 }
 
 // monitor kills the run when it passes a limit, which the kernel applies only
@@ -27,7 +38,7 @@ func (p *Process) monitor(keeper int, limits Limits) {
 	const interval = 20 * time.Millisecond
 	timer := time.NewTimer(interval)
 	defer timer.Stop()
-	var cpu, last time.Duration
+	var cpu meter
 	for {
 		select {
 		case <-p.ctx.Done():
@@ -35,14 +46,13 @@ func (p *Process) monitor(keeper int, limits Limits) {
 		case <-timer.C:
 		}
 		began := time.Now()
-		var u usage
+		u := usage{maxTasks: limits.Processes}
 		u.add(keeper, true)
-		// The sum falls when a child goes without being waited for.
-		cpu, last = cpu+max(u.cpu-last, 0), u.cpu
+		cpu.add(u.cpu)
 		switch {
 		case u.tasks > limits.Processes:
 			p.kill(&LimitError{"processes", strconv.Itoa(p.cfg.Limits.Processes)})
-		case cpu > limits.CPU:
+		case cpu.total > limits.CPU:
 			p.kill(&LimitError{"CPU", p.cfg.Limits.CPU.String()})
 		case u.pages*int64(unix.Getpagesize()) > limits.Memory && u.memory() > limits.Memory:
 			p.kill(byteLimit("memory", p.cfg.Limits.Memory))
@@ -72,7 +82,7 @@ func (u *usage) add(pid int, keeper bool) {
 	for _, task := range tasks {
 		children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%s/children", pid, task.Name()))
 		for child := range strings.FieldsSeq(string(children)) {
-			if pid, err := strconv.Atoi(child); err == nil {
+			if pid, err := strconv.Atoi(child); err == nil && u.tasks <= u.maxTasks {
 				u.add(pid, false)
 			}
 		}

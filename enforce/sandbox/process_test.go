@@ -13,8 +13,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -204,4 +206,28 @@ func TestAsOrdinaryUser(t *testing.T) {
 	again.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 	out, err := again.CombinedOutput()
 	require.NoError(t, err, string(out))
+}
+
+// TestWhereNamespacesAreForbidden runs the default kind on what is, to it, a
+// machine that allows none: a user namespace whose own quota is zero.
+func TestWhereNamespacesAreForbidden(t *testing.T) {
+	out, err := exec.Command(need(t, "unshare"), "-Ur", "sh", "-c", `echo 0 >/proc/sys/user/max_user_namespaces && exec "$0" -test.v -test.run="$1"`,
+		os.Args[0], "^Test(ListedFilesWork|OtherFiles.*|Proxy)$/^kernel$").CombinedOutput()
+	require.NoError(t, err, string(out))
+	assert.Equal(t, 3, strings.Count(string(out), "/kernel ("), string(out))
+}
+
+func TestManyAtOnce(t *testing.T) {
+	eachMode(t, func(f *fixture) {
+		var runs sync.WaitGroup
+		for i := range 40 {
+			runs.Go(func() {
+				runtime.GC()
+				out, err := f.try(`echo "$1" | cat`, strconv.Itoa(i))
+				assert.NoError(f, err)
+				assert.Equal(f, strconv.Itoa(i), out)
+			})
+		}
+		runs.Wait()
+	}, "kernel", "landlock")
 }

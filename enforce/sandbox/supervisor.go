@@ -107,11 +107,12 @@ func (s *supervisor) answer(c *call, err error) {
 
 func (s *supervisor) connect(c *call) {
 	address, socket := parseAddress(c.read(1, min(int(uint32(c.args[2])), unix.SizeofSockaddrAny)))
-	if s.namespaces {
+	switch {
+	case s.namespaces:
 		s.proceed(c)
-	} else if s.exits.has(address) {
+	case s.exits.has(address):
 		s.answer(c, s.join(c, address))
-	} else {
+	default:
 		s.answer(c, unix.EACCES)
 	}
 	if address.IsValid() {

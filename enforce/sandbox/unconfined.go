@@ -39,12 +39,12 @@ func (p *Process) makePrivate() (dir, home, tmp string, err error) {
 		return "", "", "", err
 	}
 	p.cleanup = append(p.cleanup, func() { removeAll(dir) })
-	real, err := filepath.EvalSymlinks(dir)
+	resolved, err := filepath.EvalSymlinks(dir)
 	if err != nil {
 		return "", "", "", err
 	}
-	home, tmp = filepath.Join(real, "home"), filepath.Join(real, "tmp")
-	return real, home, tmp, errors.Join(os.Mkdir(home, 0o700), os.Mkdir(tmp, 0o700))
+	home, tmp = filepath.Join(resolved, "home"), filepath.Join(resolved, "tmp")
+	return resolved, home, tmp, errors.Join(os.Mkdir(home, 0o700), os.Mkdir(tmp, 0o700))
 }
 
 // removeAll also removes read-only folders, such as Go's module cache.

@@ -49,14 +49,18 @@ func (s steps) buildView(p *plan, dir string, size int64) {
 	s.bind(stage+"/own", viewRoot+privateDir)
 	for _, g := range p.grants {
 		if !g.system {
-			v.graft(g.path, g.path, g.write)
+			v.graft(g.path, g)
 		}
 	}
 	for _, path := range p.pins {
 		v.pin(path)
 	}
 	for _, m := range p.masks {
-		v.graft(map[bool]string{true: stage + "/empty", false: stage + "/blank"}[m.dir], m.path, false)
+		if m.dir {
+			v.graft(stage+"/empty", m)
+		} else {
+			v.graft(stage+"/blank", m)
+		}
 	}
 	for _, path := range scratchDirs {
 		v.scratch(path, dir)
@@ -114,19 +118,19 @@ func (v view) mountSystem() {
 }
 
 // graft mounts by descriptor, so that a link put in either path gains nothing.
-func (v view) graft(source, path string, write bool) {
+func (v view) graft(source string, g grant) {
 	attributes := uint64(unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV)
-	if !write {
+	if !g.write {
 		attributes |= unix.MOUNT_ATTR_RDONLY
 	}
-	v.About("mounting " + path)
+	v.About("mounting " + g.path)
 	done := new(script.Label)
-	if open := v.openNoLinks(source); source == path {
+	if open := v.openNoLinks(source); source == g.path && !g.dir {
 		open.OnError(done) // gone since it was found
 	}
 	v.Call(unix.SYS_OPEN_TREE, fdA, v.String(""), cloneTree)
 	v.restrict(fdB, "", attributes)
-	v.openNoLinks(viewRoot + path)
+	v.openNoLinks(viewRoot + g.path)
 	v.Call(unix.SYS_MOVE_MOUNT, fdB, v.String(""), fdC, v.String(""), moveByDescriptor)
 	v.closeScratch()
 	v.Mark(done)
