@@ -120,7 +120,7 @@ func (a Anchor) Commands(l *List[Command]) (texts []string, err error) {
 			if !fixed {
 				file = strings.TrimSuffix(file, "/") + "/"
 			}
-			chars := slices.Concat(literalWord(file).chars, c[0].chars[len(literalWord(program).chars):])
+			chars := slices.Concat(literalWord(file).chars(), c[0].chars()[len(literalWord(program).chars()):])
 			c = slices.Concat(Command{newWord(chars)}, c[1:])
 		}
 		texts = append(texts, c.String())

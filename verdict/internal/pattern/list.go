@@ -66,16 +66,19 @@ func parse[P Pattern[P]](text string) ([]P, error) {
 
 func (l *List[P]) add(e entry[P]) {
 	l.entries = append(l.entries, e)
-	for _, p := range e.alts {
+	for i, p := range e.alts {
 		key, ok := p.key()
-		if !ok {
+		if ok && l.keyed == nil {
+			l.keyed = make(map[string][]P, cap(l.entries))
+		}
+		switch same := l.keyed[key]; {
+		case !ok:
 			l.wild = append(l.wild, p)
-			continue
+		case same == nil:
+			l.keyed[key] = e.alts[i : i+1 : i+1]
+		default:
+			l.keyed[key] = append(same, p)
 		}
-		if l.keyed == nil {
-			l.keyed = map[string][]P{}
-		}
-		l.keyed[key] = append(l.keyed[key], p)
 	}
 }
 

@@ -69,6 +69,7 @@ func parsePath(text string) (Path, error) {
 	if p.isFile() && strings.HasSuffix(rest, "/") {
 		return p, fmt.Errorf("it ends in a slash: write %q for the folder and all in it", text+"**")
 	}
+	p.segments = make([]segment, 0, strings.Count(rest, "/")+1)
 	wild := !p.isFile()
 	for part := range strings.SplitSeq(rest, "/") {
 		w, err := parseWord(part, true)

@@ -49,22 +49,22 @@ const (
 
 // A word is a pattern in which * stands for any text.
 type word struct {
-	chars []char
-	runs  []string // the text around the stars
-	glob  string   // set in place of runs if the word has ? or a class
+	wild []char   // nil if the word has no wildcard, as most have not
+	runs []string // the text around the stars
+	glob string   // set in place of runs if the word has ? or a class
 }
 
 func newWord(chars []char) word {
-	w := word{chars: chars}
+	var w word
 	run := make([]byte, 0, 64)
 	for _, c := range chars {
 		switch c.kind {
 		case literal:
 			run = append(run, c.text...)
 		case anyRun:
-			w.runs, run = append(w.runs, string(run)), run[:0]
+			w.wild, w.runs, run = chars, append(w.runs, string(run)), run[:0]
 		default:
-			return word{chars: chars, glob: w.spell(pathSpecials)}
+			return word{wild: chars, glob: word{wild: chars}.spell(pathSpecials)}
 		}
 	}
 	w.runs = append(w.runs, string(run))
@@ -73,6 +73,9 @@ func newWord(chars []char) word {
 
 // parseWord reads a word. In a path, ? and classes are wildcards too.
 func parseWord(text string, inPath bool) (word, error) {
+	if !strings.ContainsAny(text, `\*?[`) {
+		return literalWord(text), nil
+	}
 	chars := make([]char, 0, len(text))
 	for text != "" {
 		_, size := utf8.DecodeRuneInString(text)
@@ -125,17 +128,17 @@ func (w word) fixed() (string, bool) {
 	return w.runs[0], true
 }
 
-func (w word) bare() bool { return len(w.chars) == 1 && w.chars[0].star() }
+func (w word) bare() bool { return len(w.wild) == 1 && w.wild[0].star() }
 
 func (w word) covers(v word) bool {
 	if text, ok := v.fixed(); ok && w.glob == "" {
 		return w.match(text)
 	}
-	return covers(w.chars, v.chars)
+	return w.wild != nil && covers(w.wild, v.chars())
 }
 
 func (w word) meet(v word) (both []word) {
-	for _, chars := range meet(w.chars, v.chars) {
+	for _, chars := range meet(w.chars(), v.chars()) {
 		both = append(both, newWord(chars))
 	}
 	return both
@@ -143,7 +146,7 @@ func (w word) meet(v word) (both []word) {
 
 func (w word) spell(specials string) string {
 	var b strings.Builder
-	for _, c := range w.chars {
+	for _, c := range w.chars() {
 		if c.kind == literal && strings.Contains(specials, c.text) {
 			b.WriteByte('\\')
 		}
@@ -153,12 +156,17 @@ func (w word) spell(specials string) string {
 }
 
 // literalWord returns the word that matches s alone.
-func literalWord(s string) word {
-	var chars []char
-	for text := range strings.SplitSeq(s, "") {
+func literalWord(s string) word { return word{runs: []string{s}} }
+
+func (w word) chars() []char {
+	if w.wild != nil {
+		return w.wild
+	}
+	chars := make([]char, 0, len(w.runs[0]))
+	for text := range strings.SplitSeq(w.runs[0], "") {
 		chars = append(chars, char{literal, text})
 	}
-	return newWord(chars)
+	return chars
 }
 
 // indexUnescaped is [strings.IndexAny] for ASCII, passing over what a backslash escapes.
