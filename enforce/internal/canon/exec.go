@@ -1,0 +1,213 @@
+package canon
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/stilegate/stilegate/verdict"
+)
+
+const (
+	maxCommand = 4 << 20 // bytes, with the scripts inside it counted once more each
+	maxSteps   = 10_000
+	maxDepth   = 1000    // of statements and expressions; each link of a pipeline or && chain is one
+	maxWork    = 500_000 // words and statements visited: functions and loops are visited again
+	maxFolders = 32      // in which one command may run; beyond that its folder is unknown
+)
+
+var (
+	execKeys = keySet{given: []string{"argv", "command", "dir", "env"}, derived: []string{"program"}}
+
+	errTooLong = fmt.Errorf("the command is longer than %d MiB: write long text to a file first", maxCommand>>20)
+	errTooDeep = errors.New("the command is nested too deeply, or a function in it calls itself")
+	errTooMuch = fmt.Errorf("the command has more than %d actions, or too many words: split it up", maxSteps)
+)
+
+// A walker goes through a command as a shell would, down every branch, and
+// notes each action.
+type walker struct {
+	*Resolver
+	call  Call
+	given map[string]any
+	err   error
+
+	script        // the one that is being walked
+	stdin  *word  // the here-document that the current command reads
+	tested int    // how many enclosing conditions switch "set -e" off
+	inText int    // how many here-documents and ${...} enclose the current word
+	jumps  *state // where a break, continue or return may have left
+	seen   *state // all states so far, joined
+
+	depth, work, bytes int
+
+	variables
+	functions map[string][]*function
+	defined   []*function
+	traps     []trap
+	counters  []string // programs that were trusted to print only numbers
+	// Opening /dev/stdout reopens the file behind it, even one that was opened to be read.
+	reopens, crossed bool
+	printed          []operand // of echo and printf
+	unknowns         bool      // whether any word is unknown, and so may hold what was printed
+
+	parser *syntax.Parser
+	reader sourceReader
+}
+
+var walkers = sync.Pool{New: func() any { return &walker{parser: syntax.NewParser()} }}
+
+func (r *Resolver) execCall(args map[string]any) (Call, error) {
+	if err := execKeys.check(args); err != nil {
+		return Call{}, err
+	}
+	w := walkers.Get().(*walker)
+	w.Resolver, w.given = r, args
+	w.call = Call{resolver: r, Steps: make([]Step, 0, 3)}
+	w.run()
+	call, err := w.call, w.err
+	*w = walker{parser: w.parser}
+	walkers.Put(w)
+	if err != nil {
+		return Call{}, err
+	}
+	return call, nil
+}
+
+func (w *walker) run() {
+	in := w.start()
+	command, err := textArg(w.given, "command")
+	w.fail(err)
+	argv, isList := w.given["argv"].([]any)
+	switch {
+	case w.err != nil:
+	case w.given["argv"] != nil && w.given["command"] != nil:
+		w.fail(errors.New("give argv or command, not both"))
+	case strings.TrimSpace(command) != "":
+		w.runScript(command, bash, in)
+	case isList && len(argv) > 0:
+		w.program(w.givenWords(argv), in)
+	default:
+		w.fail(errors.New("give a command as a string, or argv as a list of strings"))
+	}
+	if w.err == nil {
+		w.finish()
+	}
+}
+
+// start returns the state in which the command begins.
+func (w *walker) start() *state {
+	in := w.origin
+	w.seen, w.call.folders = in, in.dirs
+	dir, err := textArg(w.given, "dir")
+	if w.fail(err); dir != "" {
+		if dir, err = w.Path(dir); err != nil {
+			w.fail(fmt.Errorf("dir: %w", err))
+		}
+		in = &state{dirs: []string{dir}, search: in.search}
+		w.seen, w.call.folders = in, in.dirs
+		w.call.operands = append(w.call.operands, operand{[]word{{text: dir}}, in.dirs})
+	}
+	env, ok := w.given["env"].(map[string]any)
+	if !ok {
+		if w.given["env"] != nil {
+			w.fail(errors.New("the argument env must be an object of strings"))
+		}
+		return in
+	}
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		value, ok := env[name].(string)
+		if !ok || name == "" || strings.ContainsAny(name, "=\x00") {
+			w.fail(errors.New("the argument env must be an object of strings"))
+		}
+		in = w.assign(assignment{name: name, value: word{text: value}, exported: true}, in)
+	}
+	return in
+}
+
+func (w *walker) givenWords(argv []any) []word {
+	if !w.spend(len(argv)) {
+		return nil
+	}
+	words := make([]word, len(argv))
+	for i, arg := range argv {
+		text, ok := arg.(string)
+		if !ok || strings.IndexByte(text, 0) >= 0 {
+			w.fail(fmt.Errorf("argv[%d] must be a string without NUL bytes", i))
+		}
+		words[i].text = text
+	}
+	return words
+}
+
+// finish judges what depends on the whole command.
+func (w *walker) finish() {
+	w.runDeferred()
+	w.checkVariables()
+	if w.reopens && w.crossed {
+		w.add(Step{Tool: verdict.FileWrite, Why: "/dev/stdout or /dev/stderr may stand for another file here"})
+	}
+	if w.unknowns {
+		w.call.operands = append(w.call.operands, w.printed...)
+	}
+	if len(w.call.Steps) == 0 {
+		w.emit([]word{{text: ":"}}, w.seen, true)
+	}
+}
+
+func (w *walker) fail(err error) { w.err = cmp.Or(w.err, err) }
+
+// spend counts work, and reports whether to go on.
+func (w *walker) spend(n int) bool {
+	if w.work += n; w.work > maxWork {
+		w.fail(errTooMuch)
+	}
+	return w.err == nil
+}
+
+// enter goes one level down, and reports whether to go on. Pair it with leave either way.
+func (w *walker) enter() bool {
+	if w.depth++; w.depth > maxDepth {
+		w.fail(errTooDeep)
+	}
+	return w.spend(1)
+}
+
+func (w *walker) leave() { w.depth-- }
+
+func (w *walker) add(s Step) {
+	if len(w.call.Steps) == maxSteps {
+		w.fail(errTooMuch)
+		return
+	}
+	w.call.Steps = append(w.call.Steps, s)
+}
+
+// emit notes a command, once for each folder in which it may run.
+func (w *walker) emit(words []word, in *state, incidental bool) {
+	if !w.spend(len(words)) {
+		return
+	}
+	argv := make([]any, len(words))
+	for i := range words {
+		argv[i] = words[i].value()
+		w.unknowns = w.unknowns || !words[i].known()
+	}
+	for _, dir := range in.folders() {
+		w.add(Step{Tool: verdict.Exec, Argv: argv, Incidental: incidental, dir: dir, args: w.given})
+	}
+}
+
+// opaque notes that a command may run which cannot be known.
+func (w *walker) opaque(why string) {
+	if n := len(w.call.Steps); n == 0 || w.call.Steps[n-1].Why != why {
+		w.unknowns = true
+		w.add(Step{Tool: verdict.Exec, Argv: []any{verdict.Unknown{}, verdict.Unknown{}}, Why: why, args: w.given})
+	}
+}

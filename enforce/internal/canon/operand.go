@@ -1,0 +1,95 @@
+package canon
+
+import (
+	"iter"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// An operand is words that may name files, and the folders they are read in.
+type operand struct {
+	words []word
+	dirs  []string // nil if unknown
+}
+
+// Operands yields the files, free of links, that a command's words may name:
+// whole words, the values of options and variables, and what patterns match
+// now. It cannot see a name that the command puts together as it runs.
+func (c *Call) Operands() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		g := guesser{Resolver: c.resolver, yield: yield, left: maxWork}
+		for _, o := range c.operands {
+			dirs := o.dirs
+			if dirs == nil {
+				dirs = c.folders
+			}
+			for _, dir := range dirs {
+				for i := range o.words {
+					g.word(dir, &o.words[i])
+				}
+			}
+		}
+	}
+}
+
+type guesser struct {
+	*Resolver
+	yield func(string) bool
+	left  int // names still to look at
+}
+
+func (g *guesser) word(dir string, x *word) {
+	text := x.text
+	if !x.known() && x.node != nil {
+		home, _ := os.UserHomeDir()
+		spelled, ok := spell(x.node.Parts, func(name string) (string, bool) {
+			if name == "PWD" {
+				return dir, true
+			}
+			return home, name == "HOME"
+		})
+		if ok {
+			text = strings.Replace(strings.ReplaceAll(spelled, `\`, ""), "~/", home+"/", 1)
+		}
+	}
+	if len(text) > maxPath || strings.Contains(text, "\n") {
+		return
+	}
+	if !strings.HasPrefix(text, "-") {
+		g.name(dir, strings.TrimPrefix(strings.TrimPrefix(text, "@"), "file://"), !x.known())
+	} else if len(text) > 3 && text[1] != '-' { // -oFILE
+		g.name(dir, text[2:], false)
+	}
+	if _, value, found := strings.Cut(text, "="); found {
+		g.name(dir, strings.TrimPrefix(value, "@"), false)
+	}
+}
+
+// name yields what path names, as a pattern too if it may be one.
+func (g *guesser) name(dir, path string, pattern bool) {
+	if g.left--; g.left < 0 || path == "" {
+		return
+	}
+	wild := strings.IndexAny(path, "*?[")
+	if !pattern || wild < 0 {
+		if rest, own := strings.CutPrefix(path, "/proc/self/cwd/"); own {
+			path = rest
+		}
+		if file, _, err := g.resolveFrom(dir, path); err == nil && !g.yield(file) {
+			g.left = 0
+		}
+		return
+	}
+	folder := path[:strings.LastIndexByte(path[:wild], '/')+1]
+	glob, rest, _ := strings.Cut(path[len(folder):], "/")
+	glob = strings.ReplaceAll(glob, "[!", "[^")
+	entries, _ := g.files.readDir(joinPath(dir, folder)) // a shell matches nothing there either
+	g.left -= len(entries) / 8
+	for _, entry := range entries {
+		name := entry.Name()
+		if matches, _ := filepath.Match(glob, name); matches && (name[0] != '.' || glob[0] == '.') {
+			g.name(joinPath(dir, folder+name), "./"+rest, rest != "")
+		}
+	}
+}

@@ -1,0 +1,154 @@
+package canon
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"path"
+	"strconv"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/stilegate/stilegate/verdict"
+)
+
+const maxURL = 1 << 20
+
+var (
+	requestKeys = keySet{
+		given:   []string{"url", "method", "headers", "body"},
+		derived: []string{"scheme", "host", "port", "path", "query", "json"},
+	}
+	defaultPorts = map[string]int{"http": 80, "https": 443, "ws": 80, "wss": 443}
+)
+
+func requestStep(given map[string]any) (Step, error) {
+	if err := requestKeys.check(given); err != nil {
+		return Step{}, err
+	}
+	u, err := requestURL(given)
+	if err != nil {
+		return Step{}, err
+	}
+	s := Step{Tool: verdict.HTTP}
+	if s.Host, s.Addr, err = Host(u.Hostname()); err != nil {
+		return Step{}, err
+	}
+	if s.Port, err = portOf(u); err != nil {
+		return Step{}, err
+	}
+	method, err := textArg(given, "method")
+	if method = cmp.Or(method, "GET"); err != nil || !httpguts.ValidHeaderFieldName(method) {
+		return Step{}, errors.New("the method is no HTTP method")
+	}
+	headers, err := headersOf(given["headers"])
+	if err != nil {
+		return Step{}, err
+	}
+	if host, ok := headers["host"].(string); ok && !s.isAuthority(u.Scheme, host) {
+		return Step{}, errors.New("the Host header names another host or port than the URL")
+	}
+	s.args = make(map[string]any, len(given)+8)
+	maps.Copy(s.args, given)
+	s.args["scheme"], s.args["host"], s.args["port"] = u.Scheme, s.Host, int64(s.Port)
+	s.args["method"], s.args["headers"] = strings.ToUpper(method), headers
+	s.args["path"], s.args["query"] = cleanURLPath(u.Path), queryOf(u.RawQuery)
+	contentType, _ := headers["content-type"].(string)
+	return s, deriveJSON(s.args, contentType)
+}
+
+func requestURL(given map[string]any) (*url.URL, error) {
+	text, err := textArg(given, "url")
+	switch {
+	case err != nil:
+		return nil, err
+	case text == "":
+		return nil, errors.New("the argument url is missing")
+	case len(text) > maxURL:
+		return nil, fmt.Errorf("the URL is longer than %d bytes", maxURL)
+	}
+	u, err := url.Parse(text)
+	switch {
+	case err != nil:
+		return nil, errors.New("the URL does not parse: look at its host, port, percent signs and control characters")
+	case defaultPorts[u.Scheme] == 0:
+		return nil, errors.New("the URL must begin with http://, https://, ws:// or wss://")
+	case u.Host == "":
+		return nil, errors.New("the URL has no host")
+	}
+	return u, nil
+}
+
+func portOf(u *url.URL) (int, error) {
+	if u.Port() == "" {
+		return defaultPorts[u.Scheme], nil
+	}
+	port, err := strconv.ParseUint(u.Port(), 10, 16)
+	if err != nil || port == 0 {
+		return 0, errors.New("the port is not between 1 and 65535")
+	}
+	return int(port), nil
+}
+
+// isAuthority reports whether a Host header means the step's own host.
+func (s *Step) isAuthority(scheme, header string) bool {
+	u := &url.URL{Scheme: scheme, Host: header}
+	host, _, hostErr := Host(u.Hostname())
+	port, portErr := portOf(u)
+	return hostErr == nil && portErr == nil && host == s.Host && (port == s.Port || u.Port() == "")
+}
+
+// cleanURLPath also takes a backslash for a slash, as browsers and many servers do.
+func cleanURLPath(decoded string) string {
+	decoded = strings.ReplaceAll(decoded, `\`, "/")
+	if !strings.HasPrefix(decoded, "/") {
+		decoded = "/" + decoded
+	}
+	clean := path.Clean(decoded)
+	if last := decoded[strings.LastIndexByte(decoded, '/')+1:]; clean != "/" && (last == "" || last == "." || last == "..") {
+		return clean + "/"
+	}
+	return clean
+}
+
+// queryOf maps each name to its value. Servers disagree on which value of a
+// repeated name counts, so there it is unknown, unless all are the same.
+// url.ParseQuery would drop a pair with a semicolon or a stray percent sign.
+func queryOf(raw string) map[string]any {
+	query := map[string]any{}
+	for pair := range strings.SplitSeq(raw, "&") {
+		if pair == "" {
+			continue
+		}
+		name, text, _ := strings.Cut(pair, "=")
+		name, text = unescapeQuery(name), unescapeQuery(text)
+		if old, repeated := query[name]; repeated && old != text {
+			query[name] = verdict.Unknown{}
+		} else {
+			query[name] = text
+		}
+	}
+	return query
+}
+
+func unescapeQuery(text string) string {
+	if !strings.ContainsAny(text, "%+") {
+		return text
+	}
+	out := make([]byte, 0, len(text))
+	for i := 0; i < len(text); i++ {
+		c := text[i]
+		if c == '+' {
+			c = ' '
+		} else if c == '%' && i+2 < len(text) {
+			if n, err := strconv.ParseUint(text[i+1:i+3], 16, 8); err == nil {
+				c, i = byte(n), i+2
+			}
+		}
+		out = append(out, c)
+	}
+	return string(out)
+}

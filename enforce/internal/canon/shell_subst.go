@@ -1,0 +1,219 @@
+package canon
+
+import (
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// substitutions walks all that runs when parts are expanded.
+func (w *walker) substitutions(parts []syntax.WordPart, quoted bool, in *state) {
+	defer w.leave()
+	if !w.enter() {
+		return
+	}
+	for _, part := range parts {
+		switch p := part.(type) {
+		case *syntax.Lit:
+			if hidesSubstitution(p.Value, !quoted) {
+				w.misread("a substitution in this place")
+			}
+		case *syntax.SglQuoted:
+			// In "${x:-'...'}" the single quotes are letters.
+			if w.inText > 0 && (strings.ContainsAny(p.Value, "$`\"}") || p.Dollar && strings.Contains(plainEscapes.Replace(p.Value), `\`)) {
+				w.misread("single quotes inside ${...}")
+			}
+		case *syntax.DblQuoted:
+			w.substitutions(p.Parts, true, in)
+		case *syntax.CmdSubst:
+			if p.TempFile || p.ReplyVar {
+				w.misread("${ ...; }")
+			}
+			if p.Backquotes {
+				w.subshell(in, func(in *state) { w.backquoted(p, quoted, in) })
+			} else {
+				w.substitute(p.Stmts, in)
+			}
+		case *syntax.ProcSubst:
+			w.substitute(p.Stmts, in)
+		case *syntax.ParamExp:
+			w.parameter(p, in)
+		case *syntax.ArithmExp:
+			if p.Bracket {
+				w.bashOnly()
+			}
+			w.arithmetic(p.X, in)
+		case *syntax.ExtGlob:
+			if w.bashOnly(); strings.ContainsAny(p.Pattern.Value, "$`'\"\\<>;&#\n") {
+				w.misread("this extended pattern")
+			}
+		default:
+			w.misread("this word")
+		}
+	}
+}
+
+var plainEscapes = strings.NewReplacer(`\n`, "", `\t`, "", `\r`, "")
+
+// hidesSubstitution reports whether what the parser took for text would run.
+func hidesSubstitution(text string, processes bool) bool {
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '\\':
+			i++
+		case c == '`':
+			return true
+		case i+1 == len(text):
+		case c == '$' && strings.IndexByte("({[", text[i+1]) >= 0, processes && (c == '<' || c == '>') && text[i+1] == '(':
+			return true
+		}
+	}
+	return false
+}
+
+// subshell walks the inside of a substitution, where bash drops "set -e".
+func (w *walker) subshell(in *state, walk func(*state)) {
+	if in.errexit {
+		in = in.with(func(s *state) { s.errexit = false })
+	}
+	stdin := w.stdin
+	w.isolated(func() { walk(in) })
+	w.stdin = stdin
+}
+
+func (w *walker) substitute(list []*syntax.Stmt, in *state) {
+	inText, substituted := w.inText, w.substituted
+	w.inText, w.substituted = 0, true
+	w.subshell(in, func(in *state) { w.stmts(list, in) })
+	w.inText, w.substituted = inText, substituted
+}
+
+func (w *walker) parameter(p *syntax.ParamExp, in *state) {
+	if p.Param == nil {
+		w.misread("this ${...}")
+		return
+	}
+	if w.dialect == foreign && !p.Short && (p.Exp != nil || p.Slice != nil || p.Index != nil || p.Repl != nil) {
+		w.bashOnly()
+	}
+	w.inText++
+	defer func() { w.inText-- }()
+	inner := func(node *syntax.Word) {
+		if node != nil {
+			w.substitutions(node.Parts, false, in)
+		}
+	}
+	whole := w.subscript(p.Index, in)
+	if p.Excl && !whole && p.Names == 0 {
+		w.opaque("${!name} runs what is in the subscript of the name: name the variable itself")
+	}
+	if p.Slice != nil {
+		w.arithmetic(p.Slice.Offset, in)
+		w.arithmetic(p.Slice.Length, in)
+	}
+	if p.Repl != nil {
+		inner(p.Repl.Orig)
+		inner(p.Repl.With)
+	}
+	if p.Exp == nil {
+		return
+	}
+	inner(p.Exp.Word)
+	switch p.Exp.Op {
+	case syntax.AssignUnset, syntax.AssignUnsetOrNull:
+		w.assignInPassing(assignment{name: p.Param.Value, value: word{node: p.Exp.Word, shape: single}})
+	case syntax.OtherParamOps:
+		if p.Exp.Word == nil || p.Exp.Word.Lit() == "P" {
+			w.opaque("${name@P} runs what is in the variable")
+		}
+	}
+}
+
+// subscript walks an array's index, and reports whether it means all elements.
+func (w *walker) subscript(index syntax.ArithmExpr, in *state) (whole bool) {
+	if node, ok := index.(*syntax.Word); ok && (node.Lit() == "@" || node.Lit() == "*") {
+		return true
+	}
+	w.arithmetic(index, in)
+	return false
+}
+
+func (w *walker) arithmetic(expr syntax.ArithmExpr, in *state) {
+	defer w.leave()
+	if !w.enter() {
+		return
+	}
+	switch x := expr.(type) {
+	case nil:
+	case *syntax.Word:
+		w.inText++
+		w.substitutions(x.Parts, true, in)
+		w.inText--
+		w.evaluated(x)
+	case *syntax.ParenArithm:
+		w.arithmetic(x.X, in)
+	case *syntax.UnaryArithm:
+		if x.Op == syntax.Inc || x.Op == syntax.Dec {
+			w.counted(x.X)
+		}
+		w.arithmetic(x.X, in)
+	case *syntax.BinaryArithm:
+		if op := x.Op.String(); strings.HasSuffix(op, "=") && op != "==" && op != "!=" && op != "<=" && op != ">=" {
+			w.counted(x.X)
+		}
+		w.arithmetic(x.X, in)
+		w.arithmetic(x.Y, in)
+	default:
+		w.misread("this arithmetic")
+	}
+}
+
+// counted notes that arithmetic assigns to a variable.
+func (w *walker) counted(target syntax.ArithmExpr) {
+	name := ""
+	if node, ok := target.(*syntax.Word); ok && len(node.Parts) == 1 {
+		if name = node.Lit(); name == "" {
+			if p, ok := node.Parts[0].(*syntax.ParamExp); ok && p.Param != nil && !p.Dollar.IsValid() {
+				name = p.Param.Value
+			}
+		}
+	}
+	w.assignInPassing(assignment{name: name, value: word{shape: single}, number: true})
+}
+
+// let differs from (( )) in that its words are a command's: they can redirect, and match files.
+func (w *walker) let(c *syntax.LetClause, in *state) {
+	if w.bashOnly(); strings.ContainsAny(w.text(c), "<>|&*?[(#") {
+		w.opaque("the words of let cannot be told from redirections and patterns: use (( ))")
+	}
+	for _, expr := range c.Exprs {
+		w.arithmetic(expr, in)
+	}
+}
+
+func (w *walker) testExpr(expr syntax.TestExpr, in *state) {
+	defer w.leave()
+	if !w.enter() {
+		return
+	}
+	switch x := expr.(type) {
+	case *syntax.Word:
+		w.substitutions(x.Parts, false, in)
+	case *syntax.ParenTest:
+		w.testExpr(x.X, in)
+	case *syntax.UnaryTest:
+		if name, ok := x.X.(*syntax.Word); x.Op == syntax.TsVarSet && (!ok || !syntax.ValidName(w.read(name).text) || w.read(name).shape != literal) {
+			w.opaque(whyName)
+		}
+		w.testExpr(x.X, in)
+	case *syntax.BinaryTest:
+		for _, side := range [...]syntax.TestExpr{x.X, x.Y} {
+			w.testExpr(side, in)
+			switch x.Op {
+			case syntax.TsEql, syntax.TsNeq, syntax.TsLeq, syntax.TsGeq, syntax.TsLss, syntax.TsGtr:
+				node, _ := side.(*syntax.Word)
+				w.evaluated(node)
+			}
+		}
+	}
+}

@@ -1,0 +1,136 @@
+package canon
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"strings"
+
+	"github.com/stilegate/stilegate/verdict"
+)
+
+// A Call is all that one call of a built-in tool would do.
+type Call struct {
+	Steps []Step // at least one
+	Env   []Var  // the variables it sets that a role must list
+
+	resolver *Resolver
+	operands []operand
+	folders  []string // all that the command may enter
+}
+
+// A Step is one action of a call: a request, a file access or a simple command.
+type Step struct {
+	Tool string
+
+	// Argv is a command's words, each a string or a [verdict.Unknown]. The
+	// first is the program.
+	Argv []any
+	// Incidental marks a command that needs no entry in a role's list and no
+	// rule that allows it, such as "set -e". Rules can still refuse it.
+	Incidental bool
+	// Why says what keeps the program or the path from being known.
+	Why string
+
+	// Path is the file that is read or written, or "" if it cannot be known.
+	Path string
+
+	Host string
+	Port int
+	Addr netip.Addr // valid if Host is an address, not a name
+
+	dir  string         // where a command runs, or "" if it cannot be known
+	args map[string]any // as given; for a request, complete
+}
+
+// A Var is a variable that a command sets.
+type Var struct {
+	Name, Value string
+	Known       bool // whether Value is
+}
+
+// Args returns what rules see of the step: the given arguments and the derived.
+func (s *Step) Args() map[string]any {
+	if s.Tool == verdict.HTTP {
+		return s.args
+	}
+	args := make(map[string]any, len(s.args)+3)
+	maps.Copy(args, s.args)
+	if s.Tool == verdict.Exec {
+		args["program"], args["argv"], args["dir"] = s.Argv[0], s.Argv, orUnknown(s.dir)
+	} else {
+		args["path"] = orUnknown(s.Path)
+	}
+	return args
+}
+
+func orUnknown(path string) any {
+	if path == "" {
+		return verdict.Unknown{}
+	}
+	return path
+}
+
+// BuiltIn reports whether tool is one that [Resolver.Expand] takes.
+func BuiltIn(tool string) bool {
+	return tool == verdict.Exec || tool == verdict.HTTP || tool == verdict.FileRead || tool == verdict.FileWrite
+}
+
+// Expand returns what a call of a built-in tool would do. It looks at files,
+// and changes neither them nor args. Arguments that it does not know are passed
+// on to rules, unless they could be mistaken for one that it does.
+func (r *Resolver) Expand(tool string, args map[string]any) (Call, error) {
+	switch tool {
+	case verdict.HTTP:
+		step, err := requestStep(args)
+		return Call{Steps: []Step{step}}, err
+	case verdict.Exec:
+		return r.execCall(args)
+	case verdict.FileRead, verdict.FileWrite:
+		step, err := r.fileStep(tool, args)
+		return Call{Steps: []Step{step}}, err
+	}
+	return Call{}, fmt.Errorf("%q is no built-in tool", tool)
+}
+
+var fileKeys = keySet{given: []string{"path", "content"}}
+
+func (r *Resolver) fileStep(tool string, args map[string]any) (Step, error) {
+	if err := fileKeys.check(args); err != nil {
+		return Step{}, err
+	}
+	path, err := textArg(args, "path")
+	if err != nil {
+		return Step{}, err
+	}
+	path, err = r.Path(path)
+	return Step{Tool: tool, Path: path, args: args}, err
+}
+
+// A keySet is the arguments that a built-in tool gives a meaning.
+type keySet struct{ given, derived []string }
+
+func (k keySet) check(args map[string]any) error {
+	for key := range args {
+		for _, name := range k.given {
+			if key != name && strings.EqualFold(key, name) {
+				return fmt.Errorf("the argument %s is spelled in another letter case", name)
+			}
+		}
+		for _, name := range k.derived {
+			if strings.EqualFold(key, name) {
+				return fmt.Errorf("the argument %s cannot be given: the gate derives it", name)
+			}
+		}
+	}
+	return nil
+}
+
+// textArg returns an argument that is a string, or "" if it is absent or null.
+func textArg(args map[string]any, name string) (string, error) {
+	text, ok := args[name].(string)
+	if !ok && args[name] != nil {
+		return "", fmt.Errorf("the argument %s must be a string", name)
+	}
+	return text, nil
+}
