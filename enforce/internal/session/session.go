@@ -1,0 +1,150 @@
+package session
+
+import (
+	"context"
+	"maps"
+	"sync"
+	"sync/atomic"
+
+	"github.com/stilegate/stilegate/budget"
+	"github.com/stilegate/stilegate/taint"
+	"github.com/stilegate/stilegate/verdict"
+)
+
+// A Session is one conversation's memory. It is safe for concurrent use.
+type Session struct {
+	manager *Manager
+	id      string // in the store's keys; empty if the session is ephemeral
+	opens   int    // guarded by manager.mu
+
+	view      atomic.Pointer[state] // what calls see: stored, and then pending
+	readers   atomic.Int32          // between Fill and Done
+	notices   atomic.Uint64         // of changes to the head
+	heeded    atomic.Uint64         // notices before the head was last read
+	unwatched atomic.Bool           // closed, though a call may still be ending
+
+	// mu is never held while the store is in use.
+	mu      sync.Mutex
+	seen    map[string]any // the view's, with an empty map for each other name asked for
+	calls   map[string]int
+	loop    budget.Loop
+	queued  bool // in manager.dirty
+	unsaved bool // calls or loop
+	owing   bool // pending is not empty
+
+	writing sync.Mutex
+	loaded  bool
+	stored  revision
+	pending []change // that the store has not confirmed
+	export  export   // the latest
+
+	flushing sync.Mutex
+	saved    map[string]int // calls, as last read from the store
+	batch    uint64         // names the write of counts that the store has not confirmed
+}
+
+var (
+	emptyState = new(state)
+	noValues   = map[string]any{}
+)
+
+func (m *Manager) newSession(id string) *Session {
+	s := &Session{manager: m, id: id, stored: revision{state: emptyState}}
+	s.view.Store(emptyState)
+	return s
+}
+
+func (s *Session) ephemeral() bool { return s.id == "" }
+
+// Close writes what is behind, and ends one Open. If the store fails, the
+// manager keeps the session and tries again.
+func (s *Session) Close() error {
+	if s.ephemeral() {
+		return nil
+	}
+	err := s.manager.flush(context.Background(), []*Session{s})
+	s.manager.forget(s, 1)
+	return err
+}
+
+// Fill sets the Labels, Seen and Calls of to, with a map in Seen for each of the
+// names. It includes what other processes stored before the store's last Sync.
+//
+// The caller must not change what it gets, and unless Fill fails must call
+// [Session.Done] once it has finished with Calls. No lock is held in between.
+func (s *Session) Fill(ctx context.Context, to *verdict.Session, names []string) error {
+	if s.stale() {
+		if err := s.refresh(ctx); err != nil {
+			return err
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, name := range names {
+		if _, ok := s.seen[name]; !ok {
+			s.seen = cloneMap(s.seen)
+			s.seen[name] = noValues
+		}
+	}
+	s.readers.Add(1)
+	to.Labels, to.Seen, to.Calls = s.Labels(), s.seen, s.calls
+	return nil
+}
+
+// Done ends a [Session.Fill].
+func (s *Session) Done() { s.readers.Add(-1) }
+
+// Labels returns the session's labels, sorted. The caller must not change them.
+func (s *Session) Labels() []string { return s.view.Load().labels }
+
+// Record returns what [Session.SetRecord] last stored. The caller must not change it.
+func (s *Session) Record() []byte { return s.view.Load().record }
+
+// Scan returns a hit for each label whose content args carries. Call Fill first.
+func (s *Session) Scan(args any) []taint.Hit { return s.view.Load().index.Scan(args) }
+
+// Looping reports whether a call with this hash is one too many: see [budget.Loop].
+func (s *Session) Looping(call uint64, repeats int) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.loop.Looping(call, repeats)
+}
+
+// Finish notes a call that ran, for the loop guard and, if it is counted, in
+// Calls. The note is stored within a second. Every process must hash alike.
+func (s *Session) Finish(tool string, call, result uint64, counted bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.loop.Add(call, result)
+	if counted {
+		if s.calls == nil || s.readers.Load() > 0 {
+			s.calls = cloneMap(s.calls)
+		}
+		s.calls[tool]++
+	}
+	s.unsaved = true
+	s.enqueue()
+}
+
+// show makes st what calls see. The caller holds s.writing.
+func (s *Session) show(st *state) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.view.Swap(st) != st {
+		s.seen = st.seen
+	}
+	s.owing = len(s.pending) > 0
+}
+
+func (s *Session) stale() bool { return s.notices.Load() != s.heeded.Load() || s.unwatched.Load() }
+
+// behind reports whether the store lacks something. The caller holds s.mu.
+func (s *Session) behind() bool { return s.unsaved || s.owing }
+
+// cloneMap returns a copy that can be written to, even of nil.
+func cloneMap[V any](m map[string]V) map[string]V {
+	if m == nil {
+		return map[string]V{}
+	}
+	return maps.Clone(m)
+}

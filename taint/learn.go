@@ -1,0 +1,167 @@
+package taint
+
+import (
+	"bytes"
+	"slices"
+	"unicode"
+	"unicode/utf8"
+)
+
+// minSubstance is how many letters and digits make a gram more than boilerplate.
+const minSubstance = 4
+
+// Index fingerprints content under each of the labels. The result is empty if
+// the content holds nothing that a scan would look for.
+func (k *Key) Index(content any, origin Origin, labels ...string) Index {
+	if len(labels) == 0 {
+		return Index{}
+	}
+	l := learner{key: k}
+	l.value(content, false)
+	if len(l.prints) == 0 {
+		return Index{}
+	}
+	layers := []*layer{{tableOf(distinct(l.prints)), tableOf(distinct(l.anchors)), []Origin{origin}}}
+	x := Index{key: k}
+	for _, label := range distinct(slices.Clone(labels)) {
+		x.sets = append(x.sets, set{label, l.traits, layers})
+	}
+	return x
+}
+
+func distinct[T uint64 | string](s []T) []T {
+	slices.Sort(s)
+	return slices.Compact(s)
+}
+
+// A learner gathers the prints of one piece of content.
+type learner struct {
+	key     *Key
+	prints  []uint64
+	anchors []uint64
+	traits  traits
+	sampler sampler
+}
+
+// value learns v. named says that its key calls it a secret.
+func (l *learner) value(v any, named bool) {
+	switch v := v.(type) {
+	case map[string]any:
+		for name, item := range v {
+			key := bytesOf(name)
+			// An object may be keyed by data.
+			if isEmail(key) {
+				l.text(key, 0)
+			}
+			l.numbers(key)
+			l.value(item, namesSecret(key))
+		}
+	case []any:
+		for _, item := range v {
+			l.value(item, named)
+		}
+	default:
+		text := textOf(v, nil)
+		if named && !isPlaceholder(text) {
+			l.secret(text)
+		}
+		l.text(text, 0)
+	}
+}
+
+func (l *learner) text(text []byte, depth int) {
+	if len(text) < minSecret {
+		return
+	}
+	if textLen(text) < len(text) {
+		l.traits |= hasBinary
+	}
+	values := blankKeys(text)
+	for at := 0; at+runLen <= len(text); at += chunkStep {
+		for _, pick := range l.sampler.pick(l.key, text[at:]) {
+			if i := at + int(pick); hasSubstance(values[i : i+gramLen]) {
+				l.prints = append(l.prints, l.key.gramPrint(text[i:]))
+			}
+		}
+	}
+	l.words(text)
+	l.numbers(text)
+	if depth < maxDepth && looksLikeJSON(text) && bytes.IndexByte(text, '\\') >= 0 {
+		if plain := unescape(nil, text); len(plain) < len(text) {
+			l.text(plain, depth+1)
+		}
+	}
+}
+
+// secret learns a value that is looked for as a whole. A longer one is a run.
+func (l *learner) secret(s []byte) {
+	if len(s) < minSecret || len(s) > maxSecret {
+		return
+	}
+	l.prints = append(l.prints, l.key.secretPrint(s))
+	if len(s) < anchorLen {
+		l.traits |= hasTiny
+		return
+	}
+	l.traits |= hasSecret
+	if bytes.IndexByte(s[:anchorLen], ' ') >= 0 {
+		l.traits |= hasSpaced
+	}
+	l.anchors = append(l.anchors, l.key.anchorPrint(le64(s))|uint64(len(s)))
+}
+
+func hasSubstance(gram []byte) bool {
+	n, last := 0, ' '
+	for len(gram) > 0 && n < minSubstance {
+		r, size := utf8.DecodeRune(gram)
+		switch {
+		case r == utf8.RuneError && size == 1:
+			// Binary data counts, but for the characters that the gram's ends cut.
+			if len(gram) <= gramLen-utf8.UTFMax+1 && len(gram) >= utf8.UTFMax && gram[0] != gram[1] {
+				n++
+			}
+		case r != last && (unicode.IsLetter(r) || unicode.IsNumber(r) || unicode.IsControl(r) && !unicode.IsSpace(r)):
+			n++
+		}
+		gram, last = gram[size:], r
+	}
+	return n == minSubstance
+}
+
+func looksLikeJSON(text []byte) bool {
+	return text[0] == '"' || text[0] == '[' || bytes.Contains(text, []byte(`":`))
+}
+
+// blankKeys returns text with spaces for the keys of any JSON in it, and for
+// the true, false or null after them.
+func blankKeys(text []byte) []byte {
+	const maxKey = 128
+	at := bytes.IndexByte(text, '{')
+	if at < 0 || !bytes.Contains(text[at:], []byte(`":`)) {
+		return text
+	}
+	blanked := bytes.Clone(text)
+	for {
+		i := bytes.Index(text[at:], []byte(`":`))
+		if i < 0 {
+			return blanked
+		}
+		end := at + i
+		from := max(at, end-maxKey)
+		start := from + bytes.LastIndexByte(text[from:end], '"')
+		before := bytes.TrimRight(text[at:max(start, at)], " \t\r\n\\n")
+		at = end + len(`":`)
+		if start < from || len(before) == 0 || before[len(before)-1] != '{' && before[len(before)-1] != ',' {
+			continue
+		}
+		end = len(text) - len(bytes.TrimLeft(text[at:], " "))
+		for _, word := range []string{"true", "false", "null"} {
+			if bytes.HasPrefix(text[end:], bytesOf(word)) {
+				end += len(word)
+			}
+		}
+		for i := start; i < end; i++ {
+			blanked[i] = ' '
+		}
+	}
+}
