@@ -1,0 +1,231 @@
+package expr
+
+import (
+	"slices"
+
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/overloads"
+)
+
+// A rule that accepts several keys is copied below each. These bound the copies,
+// and with them the tree's size. A test that is not forked on simply runs.
+const (
+	treeCopies = 100_000 // shared out evenly among the rules
+	minCopies  = 8
+	maxCopies  = 256
+	maxForks   = 8 // on one path
+	minForked  = 2 // rules that make a fork worth its lookup
+)
+
+// Tree compiles conditions, in order of priority. A nil one always holds.
+func (e *Env) Tree(conditions []*Checked) *Tree {
+	c := e.compiler()
+	t := &Tree{slow: make([]bool, len(conditions))}
+	copies := min(max(treeCopies/(len(conditions)+1), minCopies), maxCopies)
+	drafts := make([]draft, len(conditions))
+	for i, condition := range conditions {
+		drafts[i] = draft{rule: rule{index: i}, copies: copies}
+		if condition != nil {
+			root := c.root(condition)
+			drafts[i].test, drafts[i].terms, t.slow[i] = root, termsOf(root), root.slow
+		}
+	}
+	t.root = c.grow(drafts, 0)
+	c.share()
+	t.program = c.program
+	return t
+}
+
+// A draft is a rule on its way down the tree.
+type draft struct {
+	rule          // whole
+	terms  []term // that no fork above has settled
+	copies int    // that it may yet become
+}
+
+// A term is one operand of a condition's &&. If it has keys, it holds just when
+// the answer to its question is one of them.
+type term struct {
+	node *node
+	question
+	keys []value
+}
+
+type question struct {
+	subject *node
+	by      test
+}
+
+func termsOf(root *node) []term {
+	if root.op != operators.LogicalAnd {
+		return []term{termOf(root)}
+	}
+	terms := make([]term, len(root.args))
+	for i, n := range root.args {
+		terms[i] = termOf(n)
+	}
+	return terms
+}
+
+func termOf(n *node) term {
+	t := term{node: n}
+	if n.op == operators.LogicalOr {
+		for i, arg := range n.args {
+			part := termOf(arg)
+			if part.keys == nil || i > 0 && part.question != t.question {
+				return term{node: n}
+			}
+			t.question, t.keys = part.question, append(t.keys, part.keys...)
+		}
+		return t
+	}
+	if len(n.args) != 2 {
+		return t
+	}
+	switch x, y := n.args[0], n.args[1]; {
+	case n.op == overloads.StartsWith && y.value.k == kString:
+		t.question, t.keys = question{x, byPrefix}, []value{y.value}
+	case n.op == operators.In && x.constant():
+		t.question, t.keys = question{y, byItem}, keysOf(operators.Equals, x.value)
+	case n.op == operators.Equals && x.constant():
+		t.question, t.keys = question{y.raw(), byValue}, keysOf(n.op, x.value)
+	case (n.op == operators.Equals || n.op == operators.In) && y.constant():
+		t.question, t.keys = question{x.raw(), byValue}, keysOf(n.op, y.value)
+	}
+	// A fork runs its subject even where the rules would have stopped short of it.
+	if t.keys == nil || t.subject.slow || t.subject.loops {
+		return term{node: n}
+	}
+	return t
+}
+
+// A group is the rules that could be forked on one question.
+type group struct {
+	question
+	asking  int
+	keys    lookup[bool]
+	answers int // distinct keys
+	members []draft
+	terms   []int // of each member, the one that asks the question
+}
+
+// worth estimates how many rules a fork would rule out. A subject that cannot
+// fail counts for more, as every rule below a failed one must be run.
+func (g *group) worth() float64 {
+	w := float64(g.asking) * float64(g.answers) / float64(g.answers+1)
+	if g.subject.safe {
+		w *= 2
+	}
+	return w
+}
+
+func (c *compiler) grow(drafts []draft, depth int) branch {
+	var b branch
+	if len(drafts) >= minForked && depth < maxForks {
+		var groups []*group
+		groups, drafts = partition(drafts)
+		for _, g := range groups {
+			b.forks = append(b.forks, c.fork(g, depth))
+		}
+	}
+	b.rules = make([]rule, len(drafts))
+	for i, d := range drafts {
+		b.rules[i] = rule{d.index, c.remainder(d.terms)}
+	}
+	return b
+}
+
+// partition puts each rule in the best of its groups, or among the rest.
+func partition(drafts []draft) (chosen []*group, rest []draft) {
+	groups := map[question]*group{}
+	for _, d := range drafts {
+		for _, t := range d.terms {
+			if t.keys == nil || len(t.keys) > d.copies {
+				continue
+			}
+			g := groups[t.question]
+			if g == nil {
+				g = &group{question: t.question}
+				groups[t.question] = g
+			}
+			g.asking++
+			for _, key := range t.keys {
+				if !g.keys.get(key) {
+					g.keys.put(key, true)
+					g.answers++
+				}
+			}
+		}
+	}
+	for _, d := range drafts {
+		var best *group
+		var at int
+		for i, t := range d.terms {
+			g := groups[t.question]
+			if g != nil && len(t.keys) <= d.copies && g.asking >= minForked && (best == nil || g.worth() > best.worth()) {
+				best, at = g, i
+			}
+		}
+		if best == nil {
+			rest = append(rest, d)
+			continue
+		}
+		if best.members == nil {
+			chosen = append(chosen, best)
+		}
+		best.members, best.terms = append(best.members, d), append(best.terms, at)
+	}
+	return chosen, rest
+}
+
+func (c *compiler) fork(g *group, depth int) fork {
+	k := fork{subject: g.subject, by: g.by, first: g.members[0].index, whole: make([]rule, len(g.members))}
+	type bucket struct {
+		key    value
+		drafts []draft
+	}
+	var buckets []*bucket
+	var byKey lookup[*bucket]
+	for i, d := range g.members {
+		k.whole[i] = d.rule
+		at := g.terms[i]
+		keys := d.terms[at].keys
+		d.terms, d.copies = slices.Concat(d.terms[:at], d.terms[at+1:]), d.copies/len(keys)
+		for _, key := range keys {
+			b := byKey.get(key)
+			if b == nil {
+				b = &bucket{key: key}
+				byKey.put(key, b)
+				buckets = append(buckets, b)
+			}
+			if len(b.drafts) == 0 || b.drafts[len(b.drafts)-1].index != d.index {
+				b.drafts = append(b.drafts, d)
+			}
+		}
+	}
+	branches := make([]branch, len(buckets))
+	for i, b := range buckets {
+		if branches[i] = c.grow(b.drafts, depth+1); g.by == byPrefix {
+			k.prefixes = append(k.prefixes, prefix{text: b.key.str(), branch: &branches[i]})
+		} else {
+			k.exact.put(b.key, &branches[i])
+		}
+	}
+	k.prefixes.link()
+	return k
+}
+
+// remainder returns the && of terms, or nil if there are none.
+func (c *compiler) remainder(terms []term) *node {
+	switch len(terms) {
+	case 0:
+		return nil
+	case 1:
+		return terms[0].node
+	}
+	nodes := make([]*node, len(terms))
+	for i, t := range terms {
+		nodes[i] = t.node
+	}
+	return c.node(operators.LogicalAnd, "", nodes, (*node).junction)
+}

@@ -1,0 +1,127 @@
+package expr
+
+import (
+	"slices"
+	"strings"
+
+	"cel.dev/cel-go/common/operators"
+)
+
+// A lookup is a map whose keys are equal as CEL's == has it. Its keys are
+// strings, booleans and small numbers.
+type lookup[T any] struct {
+	few     []keyed[T] // the strings, while comparing each is quicker than hashing
+	strings map[string]T
+	numbers map[float64]T
+	bools   [2]T
+	longest int
+}
+
+type keyed[T any] struct {
+	key   string
+	value T
+}
+
+const maxFew = 4
+
+func (v value) canLookUp() bool { return v.k == kString || v.k == kBool || v.small() }
+
+// keysOf returns the keys for which "x op fixed" holds, or fails to for !=. It
+// returns nil if a lookup cannot stand for the test.
+func keysOf(op string, fixed value) []value {
+	var keys []value
+	switch {
+	case op == operators.Equals || op == operators.NotEquals:
+		keys = []value{fixed}
+	case op == operators.In && fixed.k == kList:
+		for i := range fixed.len() {
+			keys = append(keys, fixed.at(i))
+		}
+	}
+	if slices.ContainsFunc(keys, func(key value) bool { return !key.canLookUp() }) {
+		return nil
+	}
+	return keys
+}
+
+// put adds a key, or repeats one with the same value.
+func (l *lookup[T]) put(key value, v T) {
+	switch key.k {
+	case kBool:
+		l.bools[key.n] = v
+	case kString:
+		l.longest = max(l.longest, key.len())
+		if l.strings != nil {
+			l.strings[key.str()] = v
+		} else if l.few = append(l.few, keyed[T]{key.str(), v}); len(l.few) > maxFew {
+			l.strings = map[string]T{}
+			for _, e := range l.few {
+				l.strings[e.key] = e.value
+			}
+			l.few = nil
+		}
+	default:
+		if l.numbers == nil {
+			l.numbers = map[float64]T{}
+		}
+		l.numbers[key.float()] = v
+	}
+}
+
+// get returns the zero T for a key that is not there.
+func (l *lookup[T]) get(key value) (v T) {
+	switch {
+	case key.k == kString && key.len() <= l.longest:
+		s := key.str()
+		if l.strings != nil {
+			return l.strings[s]
+		}
+		for i := range l.few {
+			if l.few[i].key == s {
+				return l.few[i].value
+			}
+		}
+	case key.number():
+		return l.numbers[key.float()]
+	case key.k == kBool:
+		return l.bools[key.n]
+	}
+	return v
+}
+
+// prefixes finds which of many strings begin another. It is sorted.
+type prefixes []prefix
+
+type prefix struct {
+	text    string
+	branch  *branch
+	shorter int // the index of its own longest prefix, or -1
+}
+
+func (p prefixes) link() {
+	slices.SortFunc(p, func(a, b prefix) int { return strings.Compare(a.text, b.text) })
+	for i := range p {
+		p[i].shorter = p.climb(i-1, p[i].text)
+	}
+}
+
+// longest returns the index of the longest prefix of s, or -1.
+func (p prefixes) longest(s string) int {
+	low, high := 0, len(p)
+	for low < high {
+		if mid := (low + high) / 2; p[mid].text <= s {
+			low = mid + 1
+		} else {
+			high = mid
+		}
+	}
+	// Any prefix of s is also one of the last string that sorts no later than s.
+	return p.climb(low-1, s)
+}
+
+func (p prefixes) climb(i int, s string) int {
+	for i >= 0 && !strings.HasPrefix(s, p[i].text) {
+		i = p[i].shorter
+	}
+	return i
+}
