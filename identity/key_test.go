@@ -49,7 +49,7 @@ func TestPrivateKeysAreNeverPrintedOrStored(t *testing.T) {
 	require.NoError(t, f.store.View(ctx, func(r store.Reader) error {
 		return r.Scan("", func(_ string, value []byte) error { seen += string(value); return nil })
 	}))
-	for _, spelling := range []string{string(seed), hex.EncodeToString(seed), base64url.EncodeToString(seed), fmt.Sprint(seed)[1:40]} {
+	for _, spelling := range []string{string(seed), hex.EncodeToString(seed), base64url.EncodeToString(seed), fmt.Sprintf("%d", seed)[1:40]} {
 		assert.NotContains(t, seen, spelling)
 	}
 }
