@@ -1,6 +1,8 @@
 package audit_test
 
 import (
+	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -82,6 +84,51 @@ func BenchmarkDurable(b *testing.B) {
 			wg.Wait()
 			require.NoError(b, l.Close())
 			b.StopTimer()
+		})
+	}
+}
+
+// BenchmarkRead sets the readers beside their yardsticks, on one log.
+func BenchmarkRead(b *testing.B) {
+	dir := b.TempDir()
+	s := audit.Dir(dir)
+	l, d := open(b, s, audit.Options{Buffered: true}), decision("chat-42")
+	for range 50000 {
+		require.NoError(b, call(l, d))
+	}
+	require.NoError(b, l.Close())
+	tree, all := files(b, filepath.Join(dir, "log")), entries(b, s, audit.Query{Unmasked: true})
+	each := func(name string, fn func(b *testing.B)) {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				fn(b)
+			}
+		})
+	}
+	each("SHA-256 in memory", func(*testing.B) {
+		for _, data := range tree {
+			sha256.Sum256(data)
+		}
+	})
+	each("Verify", func(b *testing.B) {
+		_, err := audit.Verify(b.Context(), s, audit.VerifyOptions{})
+		require.NoError(b, err)
+	})
+	each("Verify with content", func(b *testing.B) { verify(b, s) })
+	each("JSON to maps", func(b *testing.B) {
+		for _, e := range all {
+			if err := json.Unmarshal(e.Raw, new(map[string]any)); err != nil {
+				b.Fatal(err)
+			}
+		}
+	})
+	for name, q := range map[string]audit.Query{"Read": {Unmasked: true}, "Read masked content": {Secret: secret}} {
+		each(name, func(b *testing.B) {
+			for _, err := range audit.Read(b.Context(), s, q) {
+				if err != nil {
+					b.Fatal(err)
+				}
+			}
 		})
 	}
 }

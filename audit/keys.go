@@ -53,34 +53,16 @@ type rotation struct {
 // Other processes take up a derived key by themselves. A signer of your own they
 // cannot have: open them with it before the overlap ends, or they stop.
 func (l *Log) Rotate(ctx context.Context, next crypto.Signer, overlap time.Duration) (string, error) {
-	if err := errors.Join(ctx.Err(), l.Err()); err != nil {
+	if err := l.Flush(ctx); err != nil {
 		return "", err
 	}
 	if overlap < 0 {
 		return "", fmt.Errorf("audit: the overlap %v is negative", overlap)
 	}
 	until := time.Now().Add(overlap).UTC()
-	var key signing.Key
-	var endorsement []byte
-	err := l.update(ctx, func(tx Tx) error {
-		ring, head, err := l.publish(tx)
-		if err != nil {
-			return l.fail(err)
-		}
-		if key, err = ring.NewKey(l.secret, next); err != nil {
-			return err
-		}
-		if slices.ContainsFunc(ring.Keys, func(k signing.Key) bool { return k.Verifier == key.Verifier }) {
-			return errors.New("audit: the log has had this key already")
-		}
-		signers, err := ring.Signers(l.secret, l.signers, time.Now())
-		if err == nil {
-			endorsement, err = signers.Endorse(key.Verifier, head)
-		}
-		return err
-	})
+	key, endorsement, err := l.endorse(next)
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("audit: %w", err)
 	}
 	if _, err := l.event(&Event{Kind: KindRotation, Body: rotation{key.Verifier, until, string(endorsement)}}, nil); err != nil {
 		return "", err
@@ -89,6 +71,31 @@ func (l *Log) Rotate(ctx context.Context, next crypto.Signer, overlap time.Durat
 		return "", l.fail(err)
 	}
 	return key.Verifier, nil
+}
+
+// endorse has the present keys sign for the next one. It writes nothing.
+func (l *Log) endorse(next crypto.Signer) (key signing.Key, endorsement []byte, err error) {
+	l.updating.Lock()
+	defer l.updating.Unlock()
+	ring, err := l.view().ring()
+	if err != nil {
+		return key, nil, err
+	}
+	if key, err = ring.NewKey(l.secret, next); err != nil {
+		return key, nil, err
+	}
+	if ring.Has(key) {
+		return key, nil, errors.New("the log has had this key already")
+	}
+	head, err := l.head(ring)
+	if err != nil {
+		return key, nil, err
+	}
+	signers, err := ring.Signers(l.secret, l.signers, time.Now())
+	if err == nil {
+		endorsement, err = signers.Endorse(key.Verifier, head)
+	}
+	return key, endorsement, err
 }
 
 // adopt starts to use a key whose rotation is in the journal.

@@ -136,9 +136,9 @@ func (p *pruner) erase() error {
 		return nil
 	}
 	defer func() { p.doomed = p.doomed[:0] }()
-	return p.log.update(p.ctx, func(tx Tx) (err error) {
+	err := p.log.update(p.log.ctx, func(tx Tx) (err error) {
 		first := p.doomed[0].index
-		if p.shelfData, err = p.shelf(first, &p.slots, p.shelfData); err != nil {
+		if p.shelfData, err = p.log.view().shelf(first, &p.slots, p.shelfData); err != nil {
 			return err
 		}
 		var erased int64
@@ -166,4 +166,8 @@ func (p *pruner) erase() error {
 		}
 		return nil
 	})
+	if err != nil {
+		return p.log.fail(err)
+	}
+	return nil
 }

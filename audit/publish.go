@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
 	"sync"
 	"time"
 
@@ -52,7 +51,7 @@ func (l *Log) start(ctx context.Context, tx Tx, signer crypto.Signer) error {
 		if err != nil {
 			return err
 		}
-		if !slices.ContainsFunc(ring.Keys, func(k signing.Key) bool { return k.Verifier == key.Verifier }) {
+		if !ring.Has(key) {
 			return errors.New("the signer is not one of this log's keys: rotate to it first")
 		}
 	}
@@ -139,8 +138,8 @@ func (l *Log) publishAll() error {
 	l.mu.Lock()
 	backlog := l.backlog
 	l.mu.Unlock()
-	if backlog == 0 {
-		return l.Err()
+	if err := l.Err(); err != nil || backlog == 0 {
+		return err
 	}
 	err := l.storage.Update(l.ctx, func(tx Tx) error {
 		_, _, err := l.publish(tx)

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"fmt"
 	"sync"
 	"time"
 
@@ -10,7 +11,7 @@ import (
 const (
 	writeEvery = 200 * time.Millisecond
 	writeAt    = 256 << 10 // pending bytes that are written without waiting for the tick
-	maxPending = 4 << 20   // pending bytes at which appends wait
+	maxPending = 2 << 20   // pending bytes at which appends wait
 	publishAt  = 16 << 20  // unpublished bytes that are published without waiting
 	maxBacklog = 64 << 20  // unpublished bytes at which appends wait
 )
@@ -98,6 +99,11 @@ func (l *Log) commit(b *batch) error {
 func (l *Log) write(b *batch) {
 	l.mu.Unlock()
 	defer l.mu.Lock()
+	defer func() {
+		if r := recover(); r != nil { // or all who wait for b would wait for ever
+			b.err = l.fail(fmt.Errorf("the storage panicked: %v", r))
+		}
+	}()
 	if b.err = l.Err(); b.err != nil {
 		return
 	}

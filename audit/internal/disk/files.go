@@ -74,7 +74,7 @@ func (f *Files) Put(name string, data []byte) error {
 	if err := f.prepare(name); err != nil {
 		return err
 	}
-	err := f.create(name, data, startSync)
+	err := f.create(name, data, false)
 	if errors.Is(err, fs.ErrExist) {
 		return f.replace(name, data)
 	}
@@ -117,19 +117,19 @@ func (f *Files) prepare(name string) error {
 	return os.MkdirAll(f.path(parent), 0o700)
 }
 
-func (f *Files) create(name string, data []byte, sync func(*os.File) error) error {
+func (f *Files) create(name string, data []byte, sync bool) error {
 	file, err := os.OpenFile(f.path(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
-	if _, err = file.Write(data); err == nil {
-		err = sync(file)
+	if _, err = file.Write(data); err == nil && sync {
+		err = file.Sync()
 	}
 	return errors.Join(err, file.Close())
 }
 
 func (f *Files) replace(name string, data []byte) error {
-	if err := f.create(tempName, data, (*os.File).Sync); err != nil {
+	if err := f.create(tempName, data, true); err != nil {
 		return err
 	}
 	return os.Rename(f.path(tempName), f.path(name))

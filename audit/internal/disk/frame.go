@@ -27,15 +27,14 @@ type frame struct {
 	batch             []byte
 }
 
-func (f frame) appendTo(b []byte) []byte {
+func (f frame) appendHeader(b []byte) []byte {
 	at := len(b)
 	b = append(b, magic+"\x00\x00\x00\x00"...)
 	b = binary.LittleEndian.AppendUint32(b, uint32(len(f.batch)))
 	b = binary.LittleEndian.AppendUint32(b, uint32(f.n))
 	b = binary.LittleEndian.AppendUint64(b, uint64(f.first))
 	b = binary.LittleEndian.AppendUint64(b, uint64(f.durable))
-	b = append(b, f.batch...)
-	binary.LittleEndian.PutUint32(b[at+4:], crc32.Checksum(b[at+8:], castagnoli))
+	binary.LittleEndian.PutUint32(b[at+4:], crc32.Update(crc32.Checksum(b[at+8:], castagnoli), castagnoli, f.batch))
 	return b
 }
 

@@ -24,8 +24,9 @@ var zeros [growth]byte
 
 // A Journal is a folder of segments, each named after its first index.
 type Journal struct {
-	dir  string
-	lock *flock.Flock
+	dir     string
+	lock    *flock.Flock
+	freeing sync.Mutex
 
 	mu      sync.Mutex
 	file    *os.File // the last segment, as far as this process knows
@@ -66,18 +67,21 @@ func (j *Journal) write(f frame, sync bool) error {
 			return err
 		}
 	}
-	b := f.appendTo(j.buf[:0])
-	end := j.offset + int64(len(b))
-	if sync && end > j.size && len(b) < growth/8 {
-		b = append(b, zeros[:]...)
+	end := j.offset + headerSize + int64(len(f.batch))
+	j.buf = f.appendHeader(j.buf[:0])
+	large := f.batch // is not worth a copy
+	if len(f.batch) < growth/4 {
+		if j.buf, large = append(j.buf, f.batch...), nil; sync && end > j.size {
+			j.buf = append(j.buf, zeros[:]...)
+		}
 	}
-	if cap(b) <= segmentSize {
-		j.buf = b
-	}
-	if _, err := j.file.WriteAt(b, j.offset); err != nil {
+	if _, err := j.file.WriteAt(j.buf, j.offset); err != nil {
 		return err
 	}
-	j.size = max(j.size, j.offset+int64(len(b)))
+	if _, err := j.file.WriteAt(large, j.offset+headerSize); err != nil {
+		return err
+	}
+	j.size = max(j.size, end, j.offset+int64(len(j.buf)))
 	j.offset, j.next = end, j.next+f.n
 	return nil
 }
@@ -145,6 +149,8 @@ func isZero(b []byte) bool { return bytes.Count(b, zeros[:1]) == len(b) }
 
 // Close closes the open segment. The next write opens it again.
 func (j *Journal) Close() error {
+	j.freeing.Lock()
+	defer j.freeing.Unlock()
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return j.close()
@@ -152,7 +158,7 @@ func (j *Journal) Close() error {
 
 func (j *Journal) close() error {
 	f := j.file
-	if j.file, j.buf = nil, nil; f == nil {
+	if j.file = nil; f == nil {
 		return nil
 	}
 	return f.Close()

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"sync"
 )
 
 // endMark follows the last frame of a finished segment. Like anything else that
@@ -114,7 +115,14 @@ func (j *Journal) Trim(end int64) error {
 	if err != nil || len(firsts) < 2 || firsts[1] > end {
 		return err
 	}
+	var removed []*os.File
+	defer func() { j.free(removed) }()
 	for ; len(firsts) > 1 && firsts[1] <= end; firsts = firsts[1:] {
+		file, err := j.openSegment(firsts[0], os.O_RDONLY)
+		if err != nil {
+			return err
+		}
+		removed = append(removed, file)
 		if err := os.Remove(filepath.Join(j.dir, segmentName(firsts[0]))); err != nil {
 			return err
 		}
@@ -122,13 +130,28 @@ func (j *Journal) Trim(end int64) error {
 	return syncDir(j.dir)
 }
 
+// free closes removed segments. That is when their blocks are given back, which
+// is slow, so the next tiles do not wait for it.
+func (j *Journal) free(removed []*os.File) {
+	j.freeing.Lock()
+	go func() {
+		defer j.freeing.Unlock()
+		for _, file := range removed {
+			file.Close()
+		}
+	}()
+}
+
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
 // Read calls fn with each batch that ends after index from. It takes no lock.
 func (j *Journal) Read(from int64, fn func(first int64, batch []byte) error) error {
 	firsts, err := j.segments()
 	if err != nil {
 		return err
 	}
-	var data []byte
+	buf := buffers.Get().(*[]byte)
+	defer buffers.Put(buf)
 	for i, first := range firsts {
 		if i+1 < len(firsts) && firsts[i+1] <= from {
 			continue
@@ -140,11 +163,11 @@ func (j *Journal) Read(from int64, fn func(first int64, batch []byte) error) err
 		if err != nil {
 			return err
 		}
-		data, err = readAll(file, data[:0])
+		*buf, err = readAll(file, (*buf)[:0])
 		if err := errors.Join(err, file.Close()); err != nil {
 			return err
 		}
-		_, _, err = scan(data, first, func(f frame) error {
+		_, _, err = scan(*buf, first, func(f frame) error {
 			if f.first+f.n <= from {
 				return nil
 			}

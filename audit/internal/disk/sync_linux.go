@@ -11,13 +11,6 @@ const manyFiles = 24
 
 func datasync(f *os.File) error { return call("fdatasync", f, unix.Fdatasync) }
 
-// startSync sets the disk to work while the next tile is being hashed. It is a
-// hint: a write that fails is reported by the sync that follows.
-func startSync(f *os.File) error {
-	_ = unix.SyncFileRange(int(f.Fd()), 0, 0, unix.SYNC_FILE_RANGE_WRITE)
-	return nil
-}
-
 func (f *Files) syncFiles() error {
 	if len(f.unsynced) < manyFiles {
 		return f.syncEach()

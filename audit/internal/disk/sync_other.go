@@ -6,6 +6,4 @@ import "os"
 
 func datasync(f *os.File) error { return f.Sync() }
 
-func startSync(*os.File) error { return nil }
-
 func (f *Files) syncFiles() error { return f.syncEach() }

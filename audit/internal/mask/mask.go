@@ -70,11 +70,11 @@ func JSON(data []byte) []byte {
 		return quote(Text(string(data)))
 	}
 	var (
-		out    = make([]byte, 0, len(data))
-		depth  int
-		hidden = -1 // the depth of the key or flag whose value is being masked
-		key    string
-		flag   bool // the last string announces a credential in the next
+		out       = make([]byte, 0, len(data))
+		depth     int
+		hidden    = -1 // the depth of the key or flag whose value is being masked
+		key, last string
+		flag      bool // the last string announces a credential in the next
 	)
 	for len(data) > 0 {
 		token := data[:tokenLength(data)]
@@ -99,10 +99,12 @@ func JSON(data []byte) []byte {
 				}
 				flag = false
 			} else {
-				if hidden >= 0 || flag {
+				if hidden >= 0 || flag || last == "-u" && strings.Contains(s, ":") {
 					masked = Masked
 				}
-				flag = announces(key, s)
+				if flag, last = announces(key, s), s; s == "--user" {
+					last = "-u"
+				}
 			}
 			if masked != s {
 				token = quote(masked)
@@ -121,7 +123,11 @@ func announces(key, s string) bool {
 	if key != "" {
 		return (strings.EqualFold(key, "name") || strings.EqualFold(key, "key")) && isSecret(s)
 	}
-	return s == "--user" || isSecret(s) && !strings.ContainsAny(s, " =:/") && (strings.Contains(s, "-") || strings.EqualFold(s, "authorization") || strings.EqualFold(s, "cookie"))
+	if !isSecret(s) || strings.ContainsAny(s, " =:/") {
+		return false
+	}
+	s = strings.ToLower(s)
+	return s[0] == '-' || strings.HasPrefix(s, "x-") || strings.HasSuffix(s, "authorization") || s == "cookie"
 }
 
 // tokenLength measures the string, number or other byte that valid JSON starts with.

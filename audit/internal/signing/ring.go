@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -105,6 +106,11 @@ func (r *Ring) verifier(signer crypto.Signer) (string, error) {
 	default:
 		return "", fmt.Errorf("the signer's key is a %T, and must be Ed25519", public)
 	}
+}
+
+// Has reports whether the log has or had the key.
+func (r *Ring) Has(key Key) bool {
+	return slices.ContainsFunc(r.Keys, func(k Key) bool { return k.Verifier == key.Verifier })
 }
 
 // Add makes k the newest key. The others stop signing by the given time.
