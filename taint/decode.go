@@ -1,6 +1,7 @@
 package taint
 
 import (
+	"bytes"
 	"encoding/binary"
 	"slices"
 	"strings"
@@ -25,6 +26,7 @@ const (
 	indent
 	endsWord
 	endsPiece
+	escapes
 )
 
 var class, base64Value, hexValue = func() (class [256]classes, base64Value, hexValue [256]byte) {
@@ -33,7 +35,7 @@ var class, base64Value, hexValue = func() (class [256]classes, base64Value, hexV
 		digit: digits, lower: small, upper: capital,
 		inBase64: digits + small + capital + "+/-_", inHex: digits + "abcdefABCDEF",
 		lineBreak: "\r\n", indent: " \t", printable: "\t\r\n",
-		endsWord: " \t\r\n\"'`,;()<>[]{}|\\", endsPiece: "=:/?&",
+		endsWord: " \t\r\n\"'`,;()<>[]{}|\\", endsPiece: "=:/?&", escapes: `\%+`,
 	} {
 		for _, c := range []byte(members) {
 			class[c] |= kind
@@ -132,10 +134,11 @@ func unpercent(dst, text []byte, plus byte) []byte {
 // unescape appends text with JSON's escapes, \' and \xXX decoded.
 func unescape(dst, text []byte) []byte {
 	for i := 0; i < len(text); i++ {
-		if text[i] != '\\' || i+1 == len(text) {
-			dst = append(dst, text[i])
-			continue
+		n := bytes.IndexByte(text[i:len(text)-1], '\\')
+		if n < 0 {
+			return append(dst, text[i:]...)
 		}
+		dst, i = append(dst, text[i:i+n]...), i+n
 		kind, rest := text[i+1], text[i+2:]
 		if j := strings.IndexByte(`nrtbf"\/'`, kind); j >= 0 {
 			dst, i = append(dst, "\n\r\t\b\f\"\\/'"[j]), i+1

@@ -10,7 +10,9 @@ const maxDepth = 4
 
 // encoded decodes each part of text that may be encoded, and scans the result.
 func (s *scanner) encoded(text []byte, depth int) {
-	s.escaped(text, depth)
+	if len(text) > runLen || span(text, escapes, 0) < len(text) {
+		s.escaped(text, depth)
+	}
 	s.digitRuns(text, inBase64, depth)
 }
 
@@ -42,7 +44,9 @@ func (s *scanner) escaped(text []byte, depth int) {
 		for i := bytes.IndexByte(spaced, '+'); i >= 0; i = bytes.IndexByte(spaced, '+') {
 			spaced[i], spaced = ' ', spaced[i:]
 		}
-		s.plain(s.room[mark:])
+		if s.runs(s.room[mark:]); s.traits&hasSpaced != 0 {
+			s.secrets(s.room[mark:])
+		}
 		s.room = s.room[:mark]
 	}
 }
@@ -106,20 +110,6 @@ func (s *scanner) digitRuns(text []byte, kind classes, depth int) {
 	}
 }
 
-// findRun returns the start of the first run of n bytes that have one of the classes, or -1.
-func findRun(text []byte, kinds classes, n int) int {
-	start := 0
-	for i, c := range text {
-		if class[c]&kinds == 0 {
-			start = i + 1
-		}
-		if i+1-start >= n {
-			return start
-		}
-	}
-	return -1
-}
-
 // digitRun decodes a run from each place that its first byte could start at.
 func (s *scanner) digitRun(run []byte, kind classes, depth int) {
 	mark := len(s.room)
@@ -138,40 +128,44 @@ func (s *scanner) digitRun(run []byte, kind classes, depth int) {
 // decoded scans the stretches of text in bytes that are most often noise.
 func (s *scanner) decoded(b []byte, depth int) {
 	if s.traits&hasBinary != 0 {
-		s.plain(b)
+		s.runs(b)
+		s.secrets(b)
 	}
-	const cut = utf8.UTFMax - 1 // a run may start or end inside a character
+	// Either a short secret, which is ASCII, or a run, which may start or end inside a character.
+	const cut = utf8.UTFMax - 1
 	least := min(s.shortest(), runLen-2*cut)
+	ascii, wide := -1, -1 // the next candidate of each kind
+	if least > anchorLen {
+		ascii = len(b)
+	}
 	for at := 0; at+least <= len(b); {
-		if skip := noiseIn(b[at : at+least]); skip > 0 {
-			at += skip
-			continue
+		if ascii < at {
+			ascii = placeOr(at, findASCII(b[at:], least), len(b))
 		}
-		n := textLen(b[at:])
-		if n >= least {
-			s.text(b[max(at-cut, 0):min(at+n+cut, len(b))], depth)
+		if wide < at {
+			wide = placeOr(at, findWide(b[at:]), len(b))
 		}
-		at += n + 1
+		found := min(ascii, wide)
+		if found == len(b) {
+			return
+		}
+		// The stretch may start up to a word earlier.
+		for at = max(at, found-8); at <= found; {
+			n := textLen(b[at:])
+			if n >= least {
+				s.text(b[max(at-cut, 0):min(at+n+cut, len(b))], depth)
+			}
+			at += n + 1
+		}
 	}
 }
 
-// noiseIn returns how many leading bytes of b cannot start a stretch of text as long as b.
-func noiseIn(b []byte) int {
-	skip, last := 0, byte(0)
-	for i, c := range b {
-		if !mayFollow(last, c) {
-			skip = i
-		}
-		if class[c]&(printable|nonASCII) == 0 {
-			skip = i + 1
-		}
-		last = c
+func placeOr(from, i, none int) int {
+	if i < 0 {
+		return none
 	}
-	return skip
+	return from + i
 }
-
-// mayFollow reports whether UTF-8 allows c after last, as far as two bytes tell.
-func mayFollow(last, c byte) bool { return last < 0xc0 || !utf8.RuneStart(c) }
 
 // shortest returns the length of the shortest content that the scan can find.
 func (s *scanner) shortest() int {

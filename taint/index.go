@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// An Index holds the fingerprints of labelled content, in about 0.9 bytes for
-// each byte of text and up to 16 for each short secret. It is immutable, so it is
+// An Index holds the fingerprints of labelled content, in about 0.95 bytes for
+// each byte of text and up to 17 for each short secret. It is immutable, so it is
 // safe for concurrent use, and indexes made from one another share memory.
 // The zero value is empty.
 type Index struct {
@@ -34,13 +34,13 @@ type traits uint8
 
 const (
 	hasSecret traits = 1 << iota
-	hasSpaced        // a secret with a space in its anchor
+	hasSpaced        // a secret with a space in it
 	hasTiny          // a secret shorter than an anchor
-	hasBinary        // bytes that are not text
+	hasBinary        // bytes that are not text, or a secret that is not ASCII
 )
 
 const (
-	layerRatio = 8
+	layerRatio = 16
 	smallLayer = 2048 // prints; merging so few costs less than searching twice
 )
 

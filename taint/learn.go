@@ -99,14 +99,17 @@ func (l *learner) secret(s []byte) {
 		return
 	}
 	l.prints = append(l.prints, l.key.secretPrint(s))
+	if bytes.IndexByte(s, ' ') >= 0 {
+		l.traits |= hasSpaced
+	}
+	if span(s, printable, printable) < len(s) {
+		l.traits |= hasBinary
+	}
 	if len(s) < anchorLen {
 		l.traits |= hasTiny
 		return
 	}
 	l.traits |= hasSecret
-	if bytes.IndexByte(s[:anchorLen], ' ') >= 0 {
-		l.traits |= hasSpaced
-	}
 	l.anchors = append(l.anchors, l.key.anchorPrint(le64(s))|uint64(len(s)))
 }
 

@@ -11,61 +11,84 @@ const (
 	merLen  = gramLen - grams      // windows compare their substrings of this length
 	mers    = runLen - merLen + 1  // in a window
 
-	placeBits = 9
-	chunkSize = 1 << placeBits
-	chunkStep = 17 * mers // windows in a chunk
+	chunkStep = 8 * mers // windows in a chunk, so that every place fits in a byte
 )
 
-// A sampler picks grams from a text, a chunk at a time.
+// A sampler picks grams from a text, a chunk at a time. Its loops have no branch
+// that depends on the text: mispredictions would cost more than all the rest.
 type sampler struct {
-	text   [chunkSize + 8]byte
-	picks  [chunkSize]uint16
-	suffix [mers]uint64 // the least rank from each place to the end of the last block
-	ranks  [mers]uint64
+	text   [256 + 8]byte
+	ranks  [256]uint64 // of each mer; then the least from there to the end of its block
+	least  [256]uint8  // by window, the place of its least mer
+	latest [256]uint8  // by place, the last window whose least mer is there
+	picks  [256]uint8
 }
 
 // pick returns where the grams start that the first chunkStep windows of text
 // pick. text has at least runLen bytes.
-func (s *sampler) pick(k *Key, text []byte) []uint16 {
-	windows := min(len(text)-runLen+1, chunkStep)
+func (s *sampler) pick(k *Key, text []byte) []uint8 {
+	windows := uint(min(len(text)-runLen+1, chunkStep))
 	copy(s.text[:], text[:windows+runLen-1])
-	scale := k.seed[0] << (64 - 8*merLen) // drops the bytes after a mer
-	s.rank(0, scale)
-	n, last := uint(0), uint64(chunkSize)
-	for start := 0; start < windows; start += mers {
-		// A window is the end of one block of mers and the start of the next.
-		least := ^uint64(0)
-		for i := mers - 1; i >= 0; i-- {
-			least = min(least, s.ranks[i])
-			s.suffix[i] = least
-		}
-		s.rank(start+mers, scale)
-		n, last = s.slide(uint64(start), min(mers, windows-start), n, last)
+	scale := k.seed[0] << 8 // drops the byte after a mer
+	least := ^uint64(0)
+	for place := mers - 1; place >= 0; place-- {
+		least = min(least, s.rank(uint(place), scale))
+		s.ranks[place] = least
+	}
+	for start := uint(0); start < windows; start += mers {
+		s.slide(start, min(start+mers, windows), scale)
+	}
+
+	// A window picks the gram at its least mer, or if that is past its last gram, grams before.
+	var n uint8
+	last := ^uint(0)
+	for window := uint(0); window < windows; {
+		place := uint(s.least[uint8(window)])
+		next := uint(s.latest[place]) + 1
+		first, second := window+min(place-window, place-window-grams), next-1+min(place-next+1, place-next+1-grams)
+		s.picks[n] = uint8(first)
+		n += differ(first, last)
+		s.picks[n] = uint8(second)
+		n += differ(second, first)
+		window, last = next, second
 	}
 	return s.picks[:n]
 }
 
-// rank orders a block of mers at random. The low bits hold the place, which
-// also gives a tie to the first.
-func (s *sampler) rank(start int, scale uint64) {
-	text := (*[mers + 7]byte)(s.text[start:])
-	for i := range mers {
-		s.ranks[i] = le64(text[i:])*scale&^(chunkSize-1) | uint64(start+i)
+// rank orders mers at random. Its low byte is the place, which gives a tie to the first.
+func (s *sampler) rank(place uint, scale uint64) uint64 {
+	return le64(s.text[place:place+8:place+8])*scale | uint64(place)
+}
+
+// slide finds the least mer of each window that starts in one block of mers. Such
+// a window is the end of that block and the start of the next.
+func (s *sampler) slide(start, end uint, scale uint64) {
+	if end > chunkStep {
+		panic("taint: past the chunk") // spares the loops their bounds checks
+	}
+	prefix := ^uint64(0)
+	for window := start; window < end; window++ {
+		place := uint8(min(prefix, s.ranks[window]))
+		s.least[window], s.latest[place] = place, uint8(window)
+		rank := s.rank(window+mers, scale)
+		s.ranks[window+mers], prefix = rank, min(prefix, rank)
+	}
+	if end-start < mers {
+		return
+	}
+	next := (*[mers]uint64)(s.ranks[end:])
+	suffix := ^uint64(0)
+	for i := mers - 1; i > 0; i -= 2 {
+		suffix = min(suffix, next[i])
+		next[i] = suffix
+		suffix = min(suffix, next[i-1])
+		next[i-1] = suffix
 	}
 }
 
-// slide adds the picks of count windows from start. It has no branch that
-// depends on the text: mispredictions would cost more than all the rest.
-func (s *sampler) slide(start uint64, count int, n uint, last uint64) (uint, uint64) {
-	prefix := ^uint64(0)
-	for i := range min(count, mers) {
-		place := min(prefix, s.suffix[i]) & (chunkSize - 1)
-		prefix = min(prefix, s.ranks[i])
-		place = start + min(place-start, place-start-grams)
-		s.picks[n%chunkSize] = uint16(place)
-		n += uint(((place ^ last) + chunkSize*2 - 1) >> (placeBits + 1))
-		last = place
-		start++
+func differ(a, b uint) (one uint8) {
+	if a != b {
+		one = 1
 	}
-	return n, last
+	return one
 }

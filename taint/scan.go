@@ -1,13 +1,16 @@
 package taint
 
 import (
+	"math/bits"
 	"slices"
 	"strings"
 	"sync"
 )
 
-// maxKeptRoom bounds the memory that a scanner keeps between scans.
-const maxKeptRoom = 4 << 20
+const (
+	maxKeptRoom = 4 << 20 // bounds the memory that a scanner keeps between scans
+	batchSize   = 512     // prints are looked up in batches, so that their cache misses overlap
+)
 
 // A scanner holds the state of one scan.
 type scanner struct {
@@ -18,8 +21,10 @@ type scanner struct {
 
 	room    []byte // a stack of decoded texts
 	digits  [24]byte
-	prints  [chunkSize]uint64
-	passed  [chunkSize]uint16
+	prints  [batchSize]uint64
+	places  [batchSize]int // of prints, where they are anchors
+	words   [batchSize]uint64
+	passed  [batchSize]uint16
 	sampler sampler
 }
 
@@ -73,33 +78,28 @@ func (s *scanner) text(text []byte, depth int) {
 	if len(text) < minSecret || len(s.sets) == 0 {
 		return
 	}
-	s.plain(text)
+	s.runs(text)
+	s.secrets(text)
 	if depth < maxDepth {
 		s.encoded(text, depth+1)
 	}
 }
 
-// plain looks for content that is not encoded.
-func (s *scanner) plain(text []byte) {
-	for rest := text; len(rest) >= runLen; rest = rest[min(chunkStep, len(rest)):] {
-		picks := s.sampler.pick(s.key, rest)
-		prints := s.prints[:len(picks)]
-		for i, pick := range picks {
-			prints[i] = s.key.gramPrint(rest[pick:])
+// runs looks for runs of content that are not encoded.
+func (s *scanner) runs(text []byte) {
+	prints := s.prints[:0]
+	for len(text) >= runLen {
+		for _, pick := range s.sampler.pick(s.key, text) {
+			prints = append(prints, s.key.gramPrint(text[pick:]))
 		}
-		s.lookUp(prints)
-	}
-	if s.traits&hasSecret != 0 {
-		for rest := text; len(rest) >= anchorLen; rest = rest[min(chunkSize, len(rest)):] {
-			s.secrets(rest)
+		text = text[min(chunkStep, len(text)):]
+		if len(text) < runLen || len(prints)+chunkStep > batchSize {
+			s.lookUp(prints)
+			prints = prints[:0]
 		}
-	}
-	if s.traits&hasTiny != 0 {
-		s.tinySecrets(text)
 	}
 }
 
-// lookUp takes prints in batches, so that their cache misses overlap.
 func (s *scanner) lookUp(prints []uint64) {
 	s.search(func(l *layer, set *set) *Origin {
 		for _, i := range s.sift(&l.prints, prints) {
@@ -113,14 +113,18 @@ func (s *scanner) lookUp(prints []uint64) {
 
 // sift returns the places of the prints that pass t's filter.
 func (s *scanner) sift(t *table, prints []uint64) []uint16 {
-	n := uint(0)
+	// The loads have a loop of their own, so that many are under way at once.
+	words, filter := s.words[:len(prints)], t.filter
 	for i, p := range prints {
-		s.passed[n%chunkSize] = uint16(i)
-		if t.mayHold(p) {
-			n++
+		words[i] = filter[filterWord(p, len(filter))]
+	}
+	passed := s.passed[:0]
+	for i, p := range prints {
+		if filterBits(p)&^words[i] == 0 {
+			passed = append(passed, uint16(i))
 		}
 	}
-	return s.passed[:n]
+	return passed
 }
 
 // search asks of each layer, until a set is found, whether the text has its content.
@@ -137,22 +141,41 @@ func (s *scanner) search(in func(*layer, *set) *Origin) {
 	}
 }
 
-// secrets looks for secrets that start in the first chunkSize bytes of text.
+// secrets looks for whole secrets that are not encoded.
 func (s *scanner) secrets(text []byte) {
-	places := s.anchorPlaces(text)
-	if len(places) == 0 {
+	if s.traits&hasTiny != 0 {
+		s.tinySecrets(text)
+	}
+	if s.traits&hasSecret == 0 {
 		return
 	}
-	prints := s.prints[:len(places)]
-	for i, at := range places {
-		prints[i] = s.key.anchorPrint(le64(text[at:]))
+	const step = blockSize - anchorLen + 1
+	n := uint(0)
+	for rest := text; len(rest) >= anchorLen; {
+		starts := uint64(1)<<min(step, uint(len(rest)-anchorLen+1)) - 1
+		if s.traits&hasSpaced == 0 {
+			starts = runsOf8(solidMask(rest))
+		}
+		for ; starts != 0; starts &= starts - 1 {
+			i := bits.TrailingZeros64(starts)
+			s.prints[n%batchSize], s.places[n%batchSize] = s.key.anchorPrint(le64(rest[i:i+anchorLen:i+anchorLen])), len(text)-len(rest)+i
+			n++
+		}
+		rest = rest[min(step, len(rest)):]
+		if n+step > batchSize || n > 0 && len(rest) < anchorLen {
+			s.lookUpAnchors(text, s.prints[:n])
+			n = 0
+		}
 	}
+}
+
+func (s *scanner) lookUpAnchors(text []byte, prints []uint64) {
 	s.search(func(l *layer, set *set) *Origin {
 		if l.anchors.size == 0 {
 			return nil
 		}
 		for _, i := range s.sift(&l.anchors, prints) {
-			anchor, rest := prints[i], text[places[i]:]
+			anchor, rest := prints[i], text[s.places[i]:]
 			for size := uint64(0); size < maxSecret; {
 				found, _ := l.anchors.ceiling(anchor + size + 1)
 				if size = found - anchor; size > uint64(min(maxSecret, len(rest))) {
@@ -167,29 +190,11 @@ func (s *scanner) secrets(text []byte) {
 	})
 }
 
-// anchorPlaces returns where an anchor may start: in most text, few places have
-// no space in the next anchorLen bytes.
-func (s *scanner) anchorPlaces(text []byte) []uint16 {
-	const ones = 0x0101010101010101
-	tops := uint64(ones << 7)
-	if s.traits&hasSpaced != 0 {
-		tops = 0
-	}
-	places, n := &s.sampler.picks, uint(0)
-	for at := range min(len(text)-anchorLen+1, chunkSize) {
-		places[n%chunkSize] = uint16(at)
-		if w := le64(text[at:]) ^ ones*' '; (w-ones)&^w&tops == 0 {
-			n++
-		}
-	}
-	return places[:n]
-}
-
 // tinySecrets looks for the rare secrets that are too short to have an anchor.
 func (s *scanner) tinySecrets(text []byte) {
 	for size := minSecret; size < anchorLen; size++ {
-		for rest := text; len(rest) >= size; rest = rest[min(chunkSize, len(rest)):] {
-			prints := s.prints[:min(len(rest)-size+1, chunkSize)]
+		for rest := text; len(rest) >= size; rest = rest[min(batchSize, len(rest)):] {
+			prints := s.prints[:min(len(rest)-size+1, batchSize)]
 			for i := range prints {
 				prints[i] = s.key.secretPrint(rest[i : i+size])
 			}

@@ -54,24 +54,25 @@ func (t *table) finish() {
 	for i := 1; i < len(t.starts); i++ {
 		t.starts[i] = max(t.starts[i], t.starts[i-1])
 	}
-	// A byte for each print passes 3% of absent ones. A small table can afford more.
-	t.filter = make([]uint64, max(t.size/8, min(t.size/4, 16))+1)
+	// Ten bits for each print pass 2% of absent ones.
+	t.filter = make([]uint64, t.size*10/64+1)
 	for c := t.cursor(); c.print != noPrint; c.next() {
-		word, mask := t.probe(c.print)
-		*word |= mask
+		t.filter[filterWord(c.print, len(t.filter))] |= filterBits(c.print)
 	}
 }
 
-// probe returns a print's bits in the filter. They ignore an anchor's length.
-func (t *table) probe(p uint64) (word *uint64, mask uint64) {
-	i := (p >> (printBits - 32)) * uint64(len(t.filter)) >> 32
-	return &t.filter[i], 1<<(p>>5&63) | 1<<(p>>11&63) | 1<<(p>>17&63) | 1<<(p>>23&63)
-}
+// filterWord and filterBits place a print in a filter. They ignore an anchor's length.
+func filterWord(p uint64, words int) uint64 { return (p >> (printBits - 32)) * uint64(words) >> 32 }
 
-func (t *table) mayHold(p uint64) bool {
-	word, mask := t.probe(p)
-	return *word&mask == mask
-}
+func filterBits(p uint64) uint64 { return patterns[p>>sizeBits%uint64(len(patterns))] | 1<<(p>>15&63) }
+
+// patterns are words with up to three bits set, which are quicker to look up than to make.
+var patterns = func() (patterns [1024]uint64) {
+	for i := range patterns {
+		patterns[i] = 1<<(i&63) | 1<<((i+1+i>>6)&63) | 1<<((i+20+i>>6*5%24)&63)
+	}
+	return patterns
+}()
 
 func (t *table) entry(i int) uint64 { return le64(t.entries[i*entrySize:]) & printMask }
 
@@ -93,7 +94,7 @@ func (t *table) unpack(bucket uint64, i int) (p uint64, origin int) {
 }
 
 func (t *table) find(p uint64) (origin int, ok bool) {
-	if !t.mayHold(p) {
+	if filterBits(p)&^t.filter[filterWord(p, len(t.filter))] != 0 {
 		return 0, false
 	}
 	found, origin := t.ceiling(p)

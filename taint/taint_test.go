@@ -92,17 +92,17 @@ func TestSamplerMatchesItsDefinition(t *testing.T) {
 	var s sampler
 	for range 300 {
 		text := []byte(randomText(r, "abcdefgh"[:1+r.IntN(8)], runLen+r.IntN(chunkStep)))
-		var want []uint16
+		var want []uint8
 		for start := 0; start+runLen <= len(text); start++ {
 			best, least := 0, ^uint64(0)
 			for i := range mers {
 				var mer [8]byte
 				copy(mer[:merLen], text[start+i:])
-				if rank := le64(mer[:]) * (testKey.seed[0] << 8) >> placeBits; rank < least {
+				if rank := le64(mer[:]) * (testKey.seed[0] << 8); rank < least {
 					best, least = i, rank
 				}
 			}
-			want = append(want, uint16(start+best%grams))
+			want = append(want, uint8(start+best%grams))
 		}
 		require.Equal(t, slices.Compact(want), s.pick(testKey, text))
 	}
@@ -219,6 +219,15 @@ func TestOrdinaryTextIsNoLeak(t *testing.T) {
 
 	r := seeded(4)
 	assert.Empty(t, indexOf(prose(r, 1<<20)).Scan(prose(r, 1<<20)))
+}
+
+func TestFilterPassesFewAbsentPrints(t *testing.T) {
+	r, passed := seeded(9), 0
+	x, s := indexOf(prose(r, 1<<18)), new(scanner)
+	for range 10_000 {
+		passed += len(s.sift(&x.sets[0].layers[0].prints, []uint64{r.Uint64() & printMask}))
+	}
+	assert.Less(t, passed, 300)
 }
 
 func TestManyOrigins(t *testing.T) {

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"path/filepath"
@@ -374,7 +375,7 @@ func TestCallsStandStillUntilDone(t *testing.T) {
 var names = []string{"owner"}
 
 func call(t testing.TB, s *Session, v *verdict.Session, n uint64) {
-	if err := s.Fill(t.Context(), v, names); err != nil || s.Looping(n, 5) {
+	if err := s.Fill(context.Background(), v, names); err != nil || s.Looping(n, 5) {
 		t.Fatal("refused", err)
 	}
 	s.Done()
