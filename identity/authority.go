@@ -37,9 +37,9 @@ type Options struct {
 	Lifetime time.Duration
 	// Now is the clock, by default [time.Now].
 	Now func() time.Time
-	// Rotated, if set, is called with each key that this authority rotates to.
-	// Its error is returned by Open or Rotate.
-	Rotated func(PublicKey) error
+	// Log, if set, is told of each "rotation" to a key and each "revocation"
+	// once it is stored, and of each "reinstatement" before, which its error stops.
+	Log func(change string, s Subject) error
 }
 
 // An Authority issues, accepts and revokes grants. All that share a store and a
@@ -49,7 +49,7 @@ type Authority struct {
 	mac      mac
 	lifetime time.Duration
 	now      func() time.Time
-	rotated  func(PublicKey) error
+	log      func(string, Subject) error
 	stop     func()
 	seen     *seenChains
 
@@ -80,9 +80,12 @@ func Open(ctx context.Context, s store.Store, o Options) (*Authority, error) {
 	if o.Lifetime != 0 && o.Lifetime < 4*time.Second {
 		return nil, errors.New("identity: a grant's lifetime is at least 4 seconds")
 	}
-	a := &Authority{store: s, mac: newMAC(o.Secret), lifetime: cmp.Or(o.Lifetime, time.Hour), now: o.Now, rotated: o.Rotated}
+	a := &Authority{store: s, mac: newMAC(o.Secret), lifetime: cmp.Or(o.Lifetime, time.Hour), now: o.Now, log: o.Log}
 	if a.now == nil {
 		a.now = time.Now
+	}
+	if a.log == nil {
+		a.log = func(string, Subject) error { return nil }
 	}
 	a.seen, a.signers = newSeenChains(), map[PublicKey]crypto.Signer{}
 	a.stop = s.Watch(statePrefix, a.notice)

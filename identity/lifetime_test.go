@@ -105,11 +105,11 @@ func TestRotation(t *testing.T) {
 
 func TestAuthorityWithItsOwnSigner(t *testing.T) {
 	f, key := newFleet(t), GenerateKey()
-	var rotations []PublicKey
-	o := Options{Signer: key, Rotated: func(k PublicKey) error { rotations = append(rotations, k); return nil }}
+	var rotations []Subject
+	o := Options{Signer: key, Log: func(_ string, s Subject) error { rotations = append(rotations, s); return nil }}
 	f.open(o)
 	f.here = f.open(o)
-	assert.Equal(t, []PublicKey{key.PublicKey()}, rotations)
+	assert.Equal(t, []Subject{KeySubject(key.PublicKey())}, rotations)
 	_, err := f.here.Rotate(ctx, key, 0)
 	require.ErrorContains(t, err, "already")
 

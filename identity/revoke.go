@@ -2,6 +2,7 @@ package identity
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -26,8 +27,10 @@ func KeySubject(key PublicKey) Subject { return Subject{"key", key.String()} }
 
 func (s Subject) String() string { return fmt.Sprintf("%s %q", s.kind, s.name) }
 
-// Parts returns "grant", "agent" or "key", and which one.
-func (s Subject) Parts() (kind, name string) { return s.kind, s.name }
+// MarshalJSON returns an object with one member: "grant", "agent" or "key".
+func (s Subject) MarshalJSON() ([]byte, error) {
+	return json.Marshal(map[string]string{s.kind: s.name})
+}
 
 func (s Subject) key() string { return revokedPrefix + s.kind + "/" + url.PathEscape(s.name) }
 
@@ -50,24 +53,40 @@ func (s *state) setRevoked(key string, revoked bool) error {
 // Revoke stops the subject's grants, and all that came from them, in every
 // process that shares the store. To revoke the authority's key, rotate first.
 func (a *Authority) Revoke(ctx context.Context, s Subject) error {
-	return a.change(ctx, s, func(tx store.Tx) error {
+	if s.name == "" {
+		return errNoSubject
+	}
+	err := a.change(ctx, func(tx store.Tx) error {
 		keys, err := readKeys(tx)
 		if len(keys) > 0 && s == KeySubject(keys[len(keys)-1].Key) {
 			return errors.New("this is the authority's present key: rotate first")
 		}
 		return errors.Join(err, tx.Put(s.key(), []byte{1}, 0))
 	})
+	if err != nil {
+		return err
+	}
+	return a.log("revocation", s)
 }
 
 // Reinstate undoes [Authority.Revoke].
 func (a *Authority) Reinstate(ctx context.Context, s Subject) error {
-	return a.change(ctx, s, func(tx store.Tx) error { return tx.Delete(s.key()) })
+	revoked, err := a.Revoked(ctx)
+	if err != nil {
+		return err
+	}
+	if !slices.Contains(revoked, s) {
+		return fmt.Errorf("identity: %s is not revoked", s)
+	}
+	if err := a.log("reinstatement", s); err != nil {
+		return err
+	}
+	return a.change(ctx, func(tx store.Tx) error { return tx.Delete(s.key()) })
 }
 
-func (a *Authority) change(ctx context.Context, s Subject, fn func(store.Tx) error) error {
-	if s.name == "" {
-		return errors.New("identity: name a grant, an agent or a key")
-	}
+var errNoSubject = errors.New("identity: name a grant, an agent or a key")
+
+func (a *Authority) change(ctx context.Context, fn func(store.Tx) error) error {
 	if err := a.store.Update(ctx, fn); err != nil {
 		return fmt.Errorf("identity: %w", err)
 	}

@@ -110,8 +110,8 @@ func (a *Authority) addKey(ctx context.Context, signer crypto.Signer, overlap ti
 	if err != nil {
 		return key, fmt.Errorf("identity: %w", err)
 	}
-	if rotated && a.rotated != nil {
-		err = a.rotated(key)
+	if rotated {
+		err = a.log("rotation", KeySubject(key))
 	}
 	return key, errors.Join(err, a.sync(ctx))
 }
