@@ -1,0 +1,21 @@
+GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+MODULES := $(patsubst %/go.mod,%,$(wildcard ./go.mod */go.mod examples/*/go.mod))
+
+.PHONY: test lint vet bench
+
+test:
+	@set -e; for m in $(MODULES); do (cd $$m && go test ./...); done
+
+vet:
+	@set -e; for m in $(MODULES); do (cd $$m && go vet ./...); done
+	GOOS=darwin go build ./...
+	GOOS=windows go build ./...
+
+lint: bin/golangci-lint
+	@set -e; for m in $(MODULES); do (cd $$m && $(CURDIR)/bin/golangci-lint run ./...); done
+
+bin/golangci-lint: Makefile
+	GOBIN=$(CURDIR)/bin go install $(GOLANGCI_LINT)
+
+bench:
+	cd bench && go run .

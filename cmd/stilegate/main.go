@@ -1,0 +1,76 @@
+// Stilegate checks policies, judges calls, and reads the audit log.
+//
+// Its exit status is 0 when it is done, 1 when a check failed, and 2 for bad
+// usage or input.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the program at once
+	os.Exit(exitStatus(rootCommand().ExecuteContext(ctx)))
+}
+
+func rootCommand() *cobra.Command {
+	root := group("stilegate", "Decide what AI agents may do, and prove it afterwards",
+		checkCommand(), evalCommand(), auditCommand(), budgetCommand())
+	root.SilenceErrors, root.SilenceUsage = true, true
+	if build, ok := debug.ReadBuildInfo(); ok {
+		root.Version = build.Main.Version
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+	})
+	return root
+}
+
+// group returns a command that only holds others. Without one of them it is bad usage.
+func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: short, RunE: func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return fmt.Errorf("unknown command %q; see %s --help", args[0], cmd.CommandPath())
+		}
+		fmt.Fprint(os.Stderr, cmd.UsageString())
+		return exit{status: statusBadInput}
+	}}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+const (
+	statusFailed   = 1
+	statusBadInput = 2
+)
+
+// An exit ends the program with a status of its own, and says why if it has an error.
+type exit struct {
+	status int
+	err    error
+}
+
+func (e exit) Error() string { return fmt.Sprint(e.err) }
+
+func exitStatus(err error) int {
+	if err == nil {
+		return 0
+	}
+	e, ok := errors.AsType[exit](err)
+	if !ok {
+		e = exit{statusBadInput, err}
+	}
+	if e.err != nil {
+		complain(e.err)
+	}
+	return e.status
+}

@@ -1,0 +1,94 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"stilegate": main}) }
+
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir:  "testdata/script",
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"status": wantStatus},
+	})
+}
+
+// wantStatus is the script command "status N PROGRAM ARG…".
+func wantStatus(ts *testscript.TestScript, _ bool, args []string) {
+	got := 0
+	err := ts.Exec(args[1], args[2:]...)
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		got = exit.ExitCode()
+	} else {
+		ts.Check(err)
+	}
+	if strconv.Itoa(got) != args[0] {
+		ts.Fatalf("exit status %d, want %s", got, args[0])
+	}
+}
+
+// TestCases runs small policies on calls with model-labelled verdicts.
+func TestCases(t *testing.T) {
+	dirs, err := filepath.Glob("testdata/cases/*")
+	require.NoError(t, err)
+	require.NotEmpty(t, dirs)
+	for _, dir := range dirs {
+		dir, err := filepath.Abs(dir)
+		require.NoError(t, err)
+		calls, err := os.ReadFile(filepath.Join(dir, "calls.jsonl"))
+		require.NoError(t, err)
+		for name, flags := range map[string][]string{"dry": nil, "state": {"--state", "state"}} {
+			t.Run(filepath.Base(dir)+"/"+name, func(t *testing.T) {
+				cmd := exec.Command("stilegate", append([]string{"eval", "--policy", dir + "/policy.yaml", dir + "/calls.jsonl"}, flags...)...)
+				var problems strings.Builder
+				cmd.Dir, cmd.Stderr = t.TempDir(), &problems
+				out, err := cmd.Output()
+				require.NoError(t, err, problems.String())
+				assert.Equal(t, strings.Count(string(calls), `"want"`), strings.Count(string(out), "\n"))
+			})
+		}
+	}
+}
+
+// An evalPipe converses with a running "stilegate eval --state".
+type evalPipe struct {
+	*exec.Cmd
+	ask func(line string) (answer string, err error)
+}
+
+func startEval(t *testing.T, dir string) evalPipe {
+	cmd := exec.Command("stilegate", "eval", "--state", "state")
+	cmd.Dir, cmd.Stderr = dir, os.Stderr
+	in, err := cmd.StdinPipe()
+	require.NoError(t, err)
+	out, err := cmd.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, cmd.Start())
+	answers := bufio.NewReader(out)
+	return evalPipe{cmd, func(line string) (string, error) {
+		if _, err := fmt.Fprintln(in, line); err != nil {
+			return "", err
+		}
+		return answers.ReadString('\n')
+	}}
+}
+
+func run(t *testing.T, dir string, args ...string) string {
+	cmd := exec.Command("stilegate", args...)
+	cmd.Dir = dir
+	out, err := cmd.CombinedOutput()
+	require.NoError(t, err, string(out))
+	return string(out)
+}

@@ -1,0 +1,136 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stilegate/stilegate/audit"
+	"github.com/stilegate/stilegate/verdict"
+)
+
+func showCommand() *cobra.Command {
+	var o options
+	var q audit.Query
+	cmd := &cobra.Command{
+		Use:   "show",
+		Short: "List entries, with credentials masked",
+		Long: `List entries, with credentials masked.
+
+The table has the decisions, unless --kind names another kind or "all".
+With --json, every entry is one line, whole, with its kept content.`,
+		Args: cobra.NoArgs,
+	}
+	o.stateFlag(cmd)
+	o.jsonFlag(cmd)
+	flags := cmd.Flags()
+	flags.Var(moment{&q.Since}, "since", "from an age (2h, 7d), a date or a time")
+	flags.Var(moment{&q.Until}, "until", "up to an age, a date or a time")
+	for name, field := range map[string]*string{
+		"kind": &q.Kind, "agent": &q.Agent, "session": &q.Session, "task": &q.Task,
+		"tool": &q.Tool, "rule": &q.Rule, "verdict": &q.Verdict,
+	} {
+		flags.StringVar(field, name, "", "only entries of this "+name)
+	}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if q.Verdict != "" {
+			var v verdict.Verdict
+			if err := v.UnmarshalText([]byte(q.Verdict)); err != nil {
+				return err
+			}
+			q.Verdict = v.String()
+		}
+		if q.Kind == "all" {
+			q.Kind = ""
+		} else if q.Kind == "" && !o.json {
+			q.Kind = audit.KindDecision
+		}
+		return o.withLog(func(storage audit.Storage, secret []byte) error {
+			q.Secret = secret
+			if !isTerminal(os.Stdout) {
+				var hide func()
+				q.Progress, hide = progress("reading")
+				defer hide()
+			}
+			if o.json {
+				return printEntriesJSON(audit.Read(cmd.Context(), storage, q))
+			}
+			return printEntries(audit.Read(cmd.Context(), storage, q))
+		})
+	}
+	return cmd
+}
+
+func printEntriesJSON(entries iter.Seq2[*audit.Entry, error]) error {
+	out := bufio.NewWriter(os.Stdout)
+	lines := json.NewEncoder(out)
+	lines.SetEscapeHTML(false)
+	for e, err := range entries {
+		if err == nil {
+			err = lines.Encode(e)
+		}
+		if err != nil {
+			return closing(err, out.Flush())
+		}
+	}
+	return out.Flush()
+}
+
+func printEntries(entries iter.Seq2[*audit.Entry, error]) error {
+	t := newTable("INDEX", "TIME", "AGENT", "SESSION", "WHAT", "RESULT", "RULE", "DETAIL")
+	for e, err := range entries {
+		if err == nil {
+			err = t.row(append([]string{strconv.FormatInt(e.Index, 10), e.Time.UTC().Format(time.RFC3339)}, describe(e)...)...)
+		}
+		if err != nil {
+			return closing(err, t.flush())
+		}
+	}
+	return t.flush()
+}
+
+// describe returns an entry's cells from AGENT on.
+func describe(e *audit.Entry) []string {
+	if d := e.Decision; d != nil {
+		return []string{d.Agent.ID, d.Session, d.Tool, d.Verdict.String(), d.Rule, arguments(e)}
+	}
+	if o := e.Outcome; o != nil {
+		return []string{"", "", e.Kind, string(o.Status), "", strings.TrimSpace(fmt.Sprint(o.Size, " bytes ", strings.Join(o.Labels, " ")))}
+	}
+	body, _ := e.Event.Body.(json.RawMessage)
+	return []string{e.Event.Agent.ID, e.Event.Session, e.Kind, "", "", excerpt(body)}
+}
+
+func arguments(e *audit.Entry) string {
+	switch {
+	case e.Pruned:
+		return "(pruned)"
+	case e.Lost:
+		return "(lost)"
+	case e.Content == nil:
+		return ""
+	case e.Content.Args == nil:
+		return "(not kept)"
+	}
+	return excerpt(e.Content.Args)
+}
+
+func excerpt(raw []byte) string {
+	const most = 100
+	var compact bytes.Buffer
+	if json.Compact(&compact, raw) == nil {
+		raw = compact.Bytes()
+	}
+	if short := fmt.Sprintf("%.*s", most, raw); len(short) < len(raw) {
+		return short + "…"
+	}
+	return string(raw)
+}

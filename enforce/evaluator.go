@@ -1,0 +1,143 @@
+package enforce
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/stilegate/stilegate/policy"
+	"github.com/stilegate/stilegate/store"
+	"github.com/stilegate/stilegate/verdict"
+)
+
+// An Evaluator takes calls that are described as lines of JSON through the
+// whole gate, and runs none of them. It is for one goroutine.
+//
+// A line has "tool" and "args", and may have "session", "task", "parent",
+// "agent", "facts", "time", "result" and "want". A line that leaves out its
+// session's agent, task, parent or facts has those of the line before it.
+type Evaluator struct {
+	// Explain adds the rules that matched or failed to each answer.
+	Explain bool
+
+	gate    *Gate
+	ownGate bool
+	current map[string]*conversation // by session id
+	all     map[conversationKey]*conversation
+}
+
+type conversationKey struct {
+	session, task, parent string
+	agent                 verdict.Agent
+}
+
+type conversation struct {
+	conversationKey
+	ctx     context.Context // carries session
+	session *Session
+	facts   *facts
+}
+
+// An Answer is the gate's decision on one line.
+type Answer struct {
+	verdict.Decision
+	Rules []policy.Finding `json:"rules,omitempty"` // if [Evaluator.Explain] is set
+	// Want is the verdict that the line expected, if it got another.
+	Want *verdict.Verdict `json:"want,omitempty"`
+}
+
+// Evaluator returns an evaluator whose decisions are logged and spend budgets.
+func (g *Gate) Evaluator() *Evaluator {
+	return &Evaluator{gate: g, current: map[string]*conversation{}, all: map[conversationKey]*conversation{}}
+}
+
+// DryRun returns an evaluator with a gate of its own, which starts empty and
+// keeps nothing. It uses only the Policy, Root and LiveFacts of config.
+func DryRun(ctx context.Context, config Config) (*Evaluator, error) {
+	if config.Policy == nil {
+		return nil, errors.New("the gate needs a policy: set Config.Policy")
+	}
+	g := &Gate{config: Config{
+		Policy: config.Policy, Root: config.Root, LiveFacts: config.LiveFacts,
+		Notify: func(context.Context, Notice) error { return nil },
+	}}
+	if _, err := g.open(ctx, func(context.Context) (secret, error) {
+		g.store = store.NewMemory()
+		g.closers = append(g.closers, g.store.Close)
+		return newSecret(), nil
+	}); err != nil {
+		return nil, err
+	}
+	e := g.Evaluator()
+	e.ownGate = true
+	return e, nil
+}
+
+// ErrNoCall marks a line that does not describe a call.
+var ErrNoCall = errors.New("the line is no call")
+
+// Eval judges one line. If the call is let through, it ends with the line's
+// result. With an error, the answer is a denial that names the cause.
+func (e *Evaluator) Eval(ctx context.Context, text []byte) (Answer, error) {
+	l, err := parseLine(text)
+	if err != nil {
+		return e.denial(guardArgs, fmt.Errorf("%w: %w", ErrNoCall, err))
+	}
+	answer, err := e.judge(ctx, l)
+	if l.want != nil && *l.want != answer.Verdict {
+		answer.Want = l.want
+	}
+	return answer, err
+}
+
+func (e *Evaluator) judge(ctx context.Context, l *line) (answer Answer, err error) {
+	talk, err := e.conversation(ctx, l)
+	if refusal, ok := errors.AsType[*Refusal](err); ok {
+		answer.Decision = refusal.Decision
+		return answer, refusal.cause
+	} else if errors.Is(err, ErrNoCall) {
+		return e.denial(guardSession, err)
+	} else if err != nil {
+		return e.denial(guardFault, err)
+	}
+	if l.session == "" {
+		defer func() { err = errors.Join(err, talk.session.Close()) }()
+	}
+
+	r := request{tool: l.tool, args: l.args, at: l.at, facts: talk.facts}
+	if e.Explain {
+		answer.Rules = e.gate.explain(talk.ctx, r).Rules
+	}
+	c, err := e.gate.begin(talk.ctx, r)
+	if refusal, ok := errors.AsType[*Refusal](err); ok {
+		answer.Decision = refusal.Decision
+		return answer, refusal.cause
+	} else if err != nil {
+		return e.denial(guardFault, err)
+	}
+	if _, err := c.end(&outcome{result: l.result, unknown: l.result == nil, at: l.at}); err != nil {
+		return e.denial(guardFault, err)
+	}
+	answer.Decision = c.decision
+	return answer, nil
+}
+
+func (e *Evaluator) denial(g guard, cause error) (answer Answer, _ error) {
+	answer.Decision = *g.because(cause.Error())
+	answer.Policy = e.gate.Policy().ID()
+	return answer, cause
+}
+
+// Sync makes the decisions so far durable, where the gate's log is buffered.
+func (e *Evaluator) Sync(ctx context.Context) error { return e.gate.log.sync(ctx) }
+
+// Close ends the sessions of all lines.
+func (e *Evaluator) Close() (err error) {
+	for _, talk := range e.all {
+		err = errors.Join(err, talk.session.Close())
+	}
+	if e.ownGate {
+		err = errors.Join(err, e.gate.Close())
+	}
+	return err
+}

@@ -1,0 +1,141 @@
+package enforce
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/stilegate/stilegate/audit"
+	"github.com/stilegate/stilegate/budget"
+	"github.com/stilegate/stilegate/enforce/internal/session"
+	"github.com/stilegate/stilegate/policy"
+	"github.com/stilegate/stilegate/store"
+)
+
+// Config says what a gate enforces and where it keeps its state. Only Policy
+// is required.
+type Config struct {
+	Policy *policy.Policy
+
+	// Dir is the state folder, which supplies the defaults for Store, Log and
+	// Secret. The default is ".stilegate". Several processes may share it.
+	Dir string
+	// Store keeps spending, labels and grants. The gate does not close it.
+	Store store.Store
+	// Log keeps the audit log.
+	Log audit.Storage
+	// Secret is 32 random bytes or more, from which all default keys derive.
+	Secret []byte
+
+	// Buffered lets a call start before its decision is on disk. A crash can
+	// then lose the log's last second, although those calls ran. Spending and
+	// labels are not affected.
+	Buffered bool
+
+	// Root is where relative paths start. The default is the working folder.
+	Root string
+	// LiveFacts are facts that change while sessions run.
+	LiveFacts []LiveFact
+	// Notify delivers a rule's notify condition before the call starts, and
+	// denies the call by failing. The default writes to [log/slog].
+	Notify func(context.Context, Notice) error
+}
+
+// A Gate judges, records and lets through the calls of any number of sessions.
+// It is safe for concurrent use.
+type Gate struct {
+	inForce atomic.Pointer[edition]
+	config  Config
+
+	store    store.Store
+	log      recorder
+	ledger   *budget.Ledger
+	memories *session.Manager
+	live     []*liveFact
+	identities
+	surroundings
+
+	swapping sync.Mutex
+	closed   atomic.Bool
+	closers  []func() error
+}
+
+// Open runs the policy's tests, opens or makes the state, and returns a gate.
+func Open(ctx context.Context, config Config) (*Gate, error) {
+	if err := proveFit(ctx, config.Policy, config.Root); err != nil {
+		return nil, err
+	}
+	g := &Gate{config: config}
+	g.config.Dir = cmp.Or(config.Dir, defaultDir)
+	return g.open(ctx, g.openState)
+}
+
+// open wires the gate's parts to the store and log that state provides.
+func (g *Gate) open(ctx context.Context, state func(context.Context) (secret, error)) (_ *Gate, err error) {
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, g.Close())
+		}
+	}()
+	if g.live, err = newLiveFacts(g.config.LiveFacts); err != nil {
+		return nil, err
+	}
+	secret, err := state(ctx)
+	if err != nil {
+		return nil, err
+	}
+	g.ledger = budget.Open(g.store, secret.key("budget"))
+	g.memories = session.NewManager(g.store, secret.key("session"))
+	g.closers = append(g.closers, g.ledger.Close, g.memories.Close)
+	if err := g.openSurroundings(); err != nil {
+		return nil, err
+	}
+	if err := g.openIdentities(ctx, secret); err != nil {
+		return nil, err
+	}
+	first, err := g.newEdition(g.config.Policy)
+	if err != nil {
+		return nil, err
+	}
+	g.inForce.Store(first)
+	return g, nil
+}
+
+// Close writes what is still in memory, gives back unspent leases and publishes
+// the log's checkpoint. Every later call is refused.
+func (g *Gate) Close() error {
+	if g.closed.Swap(true) {
+		return nil
+	}
+	var err error
+	for _, release := range slices.Backward(g.closers) {
+		err = errors.Join(err, release())
+	}
+	return err
+}
+
+// Policy returns the policy in force.
+func (g *Gate) Policy() *policy.Policy { return g.inForce.Load().policy }
+
+// SetPolicy runs a policy's tests and, if they pass, logs it and puts it in
+// force in one step. A call keeps the policy that it began under until it ends.
+func (g *Gate) SetPolicy(ctx context.Context, p *policy.Policy) error {
+	if err := proveFit(ctx, p, g.config.Root); err != nil {
+		return err
+	}
+	next, err := g.newEdition(p)
+	if err != nil {
+		return err
+	}
+	g.swapping.Lock()
+	defer g.swapping.Unlock()
+	if err := g.log.event(&audit.Event{Kind: "policy", Body: p.ID(), Behind: g.config.Buffered}, nil); err != nil {
+		return fmt.Errorf("the new policy is not in force: %w", err)
+	}
+	g.inForce.Store(next)
+	return nil
+}

@@ -1,0 +1,159 @@
+package enforce
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/stilegate/stilegate/enforce/internal/canon"
+	"github.com/stilegate/stilegate/verdict"
+)
+
+// A line is a call that is described, and not run.
+type line struct {
+	tool, session, task, parent string
+
+	args   json.RawMessage
+	agent  *verdict.Agent
+	facts  *facts
+	at     time.Time
+	result []byte // nil if the line has none
+	want   *verdict.Verdict
+}
+
+func parseLine(text []byte) (*line, error) {
+	l := new(line)
+	err := eachField(text, func(key string, raw json.RawMessage) (known bool, err error) {
+		switch key {
+		case "tool":
+			l.tool, err = parseName(raw)
+		case "session":
+			l.session, err = parseName(raw)
+		case "task":
+			l.task, err = parseName(raw)
+		case "parent":
+			l.parent, err = parseName(raw)
+		case "args":
+			if l.args = raw; raw[0] != '{' {
+				err = errNoObject
+			}
+		case "agent":
+			l.agent, err = parseAgent(raw)
+		case "facts":
+			l.facts, err = parseFacts(raw)
+		case "time":
+			l.at, err = parseTime(raw)
+		case "result":
+			l.result = parseResult(raw)
+		case "want":
+			l.want = new(verdict.Verdict)
+			err = json.Unmarshal(raw, l.want)
+		default:
+			return false, nil
+		}
+		return true, err
+	})
+	if err == nil && l.tool == "" {
+		err = errors.New(`it has no "tool"`)
+	}
+	return l, err
+}
+
+var errNoObject = errors.New("it must be a JSON object")
+
+// eachField calls read for each member that is not null, with its key in lower
+// case: a key that was ignored for its spelling would change the call.
+func eachField(object []byte, read func(key string, raw json.RawMessage) (known bool, err error)) error {
+	fields, err := canon.Fields(object)
+	if err != nil {
+		return err
+	}
+	taken := make(map[string]bool, 8)
+	for key, raw := range fields {
+		if string(raw) == "null" {
+			continue
+		}
+		key = strings.ToLower(key)
+		if taken[key] {
+			return fmt.Errorf("%q is given twice", key)
+		}
+		if taken[key], err = read(key, raw); err != nil {
+			return fmt.Errorf("%q: %w", key, err)
+		}
+	}
+	return nil
+}
+
+// parseName reads a string, or a number as it is spelled.
+func parseName(raw json.RawMessage) (string, error) {
+	value, err := canon.Parse(raw)
+	switch v := value.(type) {
+	case string:
+		return v, nil
+	case int64, uint64:
+		return string(raw), nil
+	}
+	if err == nil {
+		err = errors.New("it must be a string")
+	}
+	return "", err
+}
+
+func parseAgent(raw json.RawMessage) (agent *verdict.Agent, err error) {
+	agent = new(verdict.Agent)
+	if raw[0] != '{' {
+		agent.ID, err = parseName(raw)
+		return agent, err
+	}
+	return agent, eachField(raw, func(key string, raw json.RawMessage) (known bool, err error) {
+		switch key {
+		case "id":
+			agent.ID, err = parseName(raw)
+		case "role":
+			agent.Role, err = parseName(raw)
+		case "level":
+			var level float64
+			if json.Unmarshal(raw, &level) != nil || level != math.Trunc(level) || math.Abs(level) > math.MaxInt32 {
+				err = errors.New("it must be a whole number")
+			}
+			agent.Level = int(level)
+		default:
+			return false, nil
+		}
+		return true, err
+	})
+}
+
+func parseFacts(raw json.RawMessage) (*facts, error) {
+	value, err := canon.Parse(raw)
+	values, ok := value.(map[string]any)
+	if err == nil && !ok {
+		err = errNoObject
+	}
+	return &facts{values, raw}, err
+}
+
+// parseTime reads RFC 3339, which also allows lower case, and a space for the T.
+func parseTime(raw json.RawMessage) (time.Time, error) {
+	text, _ := parseName(raw)
+	text = strings.Replace(strings.ToUpper(strings.TrimSpace(text)), " ", "T", 1)
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07", "2006-01-02T15:04Z07:00"} {
+		if at, err := time.Parse(layout, text); err == nil && at.Year() >= 1970 && at.Year() <= 2200 {
+			return at, nil
+		}
+	}
+	return time.Time{}, errors.New("it must be a time from 1970 to 2200 with its zone, such as 2027-01-04T09:00:00Z")
+}
+
+// parseResult returns a string's text, and any other value as JSON.
+func parseResult(raw json.RawMessage) []byte {
+	if raw[0] == '"' {
+		if text, err := canon.ParseString(string(raw)); err == nil {
+			return append([]byte{}, text.(string)...)
+		}
+	}
+	return raw
+}

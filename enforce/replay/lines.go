@@ -1,0 +1,128 @@
+// Package replay runs recorded calls through a gate, and runs none of them.
+package replay
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/stilegate/stilegate/enforce"
+	"github.com/stilegate/stilegate/verdict"
+)
+
+// MaxLine is the longest line that [Lines] reads, in bytes.
+const MaxLine = 64 << 20
+
+// A Summary counts the lines that [Lines] answered.
+type Summary struct {
+	Lines      int
+	Mismatches int // lines that wanted another verdict
+	Errors     int // lines that were no call, or that the gate could not judge
+}
+
+// Lines judges JSON Lines of calls, and writes one line of JSON for each, in
+// order. Blank lines get no answer. Answers are written, with their decisions
+// on disk, before more input is awaited, so a program can converse through a
+// pipe. A line's mismatch or error goes to report, and the run goes on.
+func Lines(ctx context.Context, e *enforce.Evaluator, in io.Reader, out io.Writer, report func(line int, problem error)) (Summary, error) {
+	s := &stream{ctx: ctx, evaluator: e, in: in, out: out}
+	answers := json.NewEncoder(&s.pending)
+	answers.SetEscapeHTML(false)
+	lines := bufio.NewReaderSize(transform.NewReader(s, unicode.BOMOverride(transform.Nop)), 64<<10)
+
+	var sum Summary
+	var text []byte
+	for number, last := 1, false; !last; number++ {
+		var err error
+		text, err = readLine(lines, text[:0])
+		if last = errors.Is(err, io.EOF); err != nil && !last {
+			return sum, errors.Join(err, s.flush())
+		}
+		// Files that were joined have byte order marks inside.
+		call := bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
+		if len(call) == 0 && len(text) <= MaxLine {
+			continue
+		}
+
+		var answer enforce.Answer
+		if len(text) > MaxLine {
+			err = fmt.Errorf("%w: it is longer than %d MiB", enforce.ErrNoCall, MaxLine>>20)
+			answer.Rule, answer.Reason = verdict.GuardArgs, err.Error()
+		} else {
+			answer, err = e.Eval(ctx, call)
+		}
+		sum.Lines++
+		if err != nil {
+			sum.Errors++
+			report(number, err)
+		} else if answer.Want != nil {
+			sum.Mismatches++
+			report(number, fmt.Errorf("wants %s and gets %s (%s)", answer.Want, answer.Verdict, answer.Rule))
+		}
+		if err := answers.Encode(&answer); err != nil {
+			return sum, err
+		}
+	}
+	return sum, s.flush()
+}
+
+// readLine appends the next line to text. Of a line that is too long it keeps
+// only enough to tell.
+func readLine(r *bufio.Reader, text []byte) ([]byte, error) {
+	for {
+		part, err := r.ReadSlice('\n')
+		if len(text) <= MaxLine {
+			text = append(text, part...)
+		}
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return text, err
+		}
+	}
+}
+
+// A stream hands over the pending answers each time that it needs more input,
+// so that one sync of the log serves all the lines that came together.
+type stream struct {
+	ctx       context.Context
+	evaluator *enforce.Evaluator
+	in        io.Reader
+	out       io.Writer
+	pending   bytes.Buffer
+	buffer    [64 << 10]byte
+	unread    []byte
+}
+
+func (s *stream) Read(p []byte) (int, error) {
+	if len(s.unread) == 0 {
+		if err := s.flush(); err != nil {
+			return 0, err
+		}
+		n, err := s.in.Read(s.buffer[:])
+		if n == 0 {
+			return 0, err
+		}
+		s.unread = s.buffer[:n]
+	}
+	n := copy(p, s.unread)
+	s.unread = s.unread[n:]
+	return n, nil
+}
+
+func (s *stream) flush() error {
+	if s.pending.Len() == 0 {
+		return nil
+	}
+	defer s.pending.Reset()
+	if err := s.evaluator.Sync(context.WithoutCancel(s.ctx)); err != nil {
+		return fmt.Errorf("answers are withheld, since their decisions could not be recorded: %w", err)
+	}
+	_, err := s.pending.WriteTo(s.out)
+	return err
+}

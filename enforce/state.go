@@ -1,0 +1,96 @@
+package enforce
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/stilegate/stilegate/audit"
+	"github.com/stilegate/stilegate/store"
+	"github.com/stilegate/stilegate/store/sqlite"
+)
+
+const (
+	defaultDir = ".stilegate"
+	storeFile  = "state.db"
+)
+
+// openState opens the store and the log that the configuration names, and
+// takes from the state folder whatever it does not.
+func (g *Gate) openState(ctx context.Context) (secret, error) {
+	c := &g.config
+	if c.Store == nil || c.Log == nil || c.Secret == nil {
+		if err := makeStateDir(c.Dir); err != nil {
+			return nil, fmt.Errorf("making the state folder: %w", err)
+		}
+	}
+	secret, err := c.secret()
+	if errors.Is(err, fs.ErrNotExist) {
+		secret, err = makeSecret(c.Dir)
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	plain := c.Store
+	if plain == nil {
+		if plain, err = sqlite.Open(filepath.Join(c.Dir, storeFile)); err != nil {
+			return nil, err
+		}
+		g.closers = append(g.closers, plain.Close)
+	}
+	if g.store, err = store.Seal(ctx, plain, secret.key("store")); err != nil {
+		return nil, err
+	}
+
+	log, err := audit.Open(ctx, c.logStorage(), audit.Options{Secret: secret.logKey(), Buffered: c.Buffered})
+	if err != nil {
+		return nil, err
+	}
+	g.log = recorder{log}
+	g.closers = append(g.closers, log.Close)
+	return secret, nil
+}
+
+// makeStateDir makes a new or empty folder private, and keeps it out of git. A
+// folder that holds other files is not the gate's to change; what the gate
+// writes there is private file by file.
+func makeStateDir(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	if entries, err := os.ReadDir(dir); err != nil || len(entries) > 0 {
+		return err
+	}
+	if err := os.Chmod(dir, 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o600)
+}
+
+func (c *Config) logStorage() audit.Storage {
+	if c.Log != nil {
+		return c.Log
+	}
+	return audit.Dir(c.Dir)
+}
+
+// Audit returns what package audit needs to read the log of a gate with this
+// configuration. It changes nothing and needs no policy. The secret is nil if
+// there is none to be had, as in an assessor's copy: such a log can be verified
+// and listed, but its kept content cannot be read.
+func (c Config) Audit() (storage audit.Storage, logSecret []byte, err error) {
+	c.Dir = cmp.Or(c.Dir, defaultDir)
+	secret, err := c.secret()
+	if errors.Is(err, fs.ErrNotExist) {
+		return c.logStorage(), nil, nil
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	return c.logStorage(), secret.logKey(), nil
+}
