@@ -1,0 +1,86 @@
+package policy
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/stilegate/stilegate/policy/internal/expr"
+	"github.com/stilegate/stilegate/policy/internal/strict"
+	"github.com/stilegate/stilegate/verdict"
+)
+
+// A compiler holds what is needed only while a policy is being read. Each part
+// of the policy has a method here, in the file that also puts that part to use.
+type compiler struct {
+	*Policy
+	env      *expr.Env
+	sites    []*site
+	mentions []mention
+}
+
+func compile(file string, src []byte) (*Policy, error) {
+	doc := strict.Parse(src)
+	hash := sha256.Sum256([]byte(doc.Text))
+	c := &compiler{Policy: &Policy{id: verdict.PolicyID{Hash: hex.EncodeToString(hash[:])}}}
+	c.read(doc.Root)
+	c.checkExpressions()
+	c.checkReads()
+	c.fixConstants()
+	if len(doc.Errors) > 0 {
+		return nil, Problems(report(file, doc.Errors))
+	}
+	c.buildTree()
+	c.indexTools()
+	c.lint()
+	c.warnings = report(file, doc.Warnings)
+	return c.Policy, nil
+}
+
+func (c *compiler) read(root strict.Node) {
+	f := root.Fields("a policy", "name", "version", "default", "roles", "tools", "remember", "rules",
+		"sources", "inside", "guards", "budgets", "prices", "people", "hazards", "tests")
+	c.id.Name, c.id.Version = word(f.Need("name")), word(f.Get("version"))
+	c.readDefault(f.Get("default"))
+	c.hazards = map[string]string{}
+	for _, e := range f.Get("hazards").Entries() {
+		c.hazards[word(e.Key)] = e.Value.Text()
+	}
+	c.readPeople(f.Get("people"))
+	c.readRoles(f.Get("roles"))
+	c.readCatalogue(f.Get("tools"))
+	c.readRemember(f.Get("remember"))
+	c.readRules(f.Get("rules"))
+	c.readSources(f.Get("sources"))
+	c.readInside(f.Get("inside"))
+	c.readGuards(f.Get("guards"))
+	c.readBudgets(f.Get("budgets"))
+	c.readPrices(f.Get("prices"))
+	c.readTests(f.Get("tests"))
+}
+
+const maxWord = 256
+
+// word reads a name that goes into logs, keys and tables as it is.
+func word(n strict.Node) string {
+	text := n.Text()
+	if len(text) > maxWord || strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
+		n.Fail(fmt.Sprintf("a name must be one line of at most %d bytes, with no invisible characters", maxWord), "")
+	}
+	return text
+}
+
+// ids finds repeats among names, and knows the line of each.
+type ids map[string]int
+
+func (seen ids) read(n strict.Node, what string) string {
+	id := word(n)
+	if line, repeated := seen[id]; repeated {
+		n.Fail(fmt.Sprintf("the %s %q is repeated: it is also on line %d", what, id, line), "give each its own")
+	} else if id != "" {
+		seen[id] = n.Line()
+	}
+	return id
+}

@@ -1,0 +1,109 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/stilegate/stilegate/policy/internal/strict"
+)
+
+// A mention is a tool's name outside the catalogue.
+type mention struct {
+	name    string
+	node    strict.Node
+	granted bool  // a role lists it
+	site    *site // the expression that it is in, if any
+	at      int64
+}
+
+// lintToolNames warns of a name that is one slip from a better attested one.
+func (c *compiler) lintToolNames() {
+	const certain, granted = 1 << 30, 1 << 20
+	weight := map[string]int{}
+	for _, m := range c.mentions {
+		if weight[m.name]++; m.granted {
+			weight[m.name] = max(weight[m.name], granted)
+		}
+	}
+	for name := range c.catalogue {
+		weight[name] = certain
+	}
+	for name := range builtins {
+		weight[name] = certain
+	}
+	neighbours := map[string][]string{}
+	for name, w := range weight {
+		if w > 1 {
+			for _, key := range slipKeys(name) {
+				neighbours[key] = append(neighbours[key], name)
+			}
+		}
+	}
+	for _, m := range c.mentions {
+		w := weight[m.name]
+		// A name that a role lists is doubted only if nothing else bears it out.
+		if w == certain || w > granted {
+			continue
+		}
+		meant := ""
+		for _, key := range slipKeys(m.name) {
+			for _, other := range neighbours[key] {
+				better := weight[other] == certain || weight[other] >= granted && w < granted || w == 1
+				if better && isSlip(m.name, other) && (meant == "" || other < meant) && !c.namedTogether(m, other) {
+					meant = other
+				}
+			}
+		}
+		if meant != "" {
+			index := 0
+			if m.site != nil {
+				index = m.site.index(m.at)
+			}
+			m.node.WarnAt(index, fmt.Sprintf("the tool %q is very like %q", m.name, meant), "correct it, or list it under tools if it is another tool")
+		}
+	}
+}
+
+// namedTogether reports whether a mention stands in a list or condition
+// beside the other name, which shows that the author knows of both.
+func (c *compiler) namedTogether(m mention, other string) bool {
+	if m.site != nil {
+		return strings.Contains(m.site.source, `"`+other+`"`) || strings.Contains(m.site.source, `'`+other+`'`)
+	}
+	for _, r := range c.roles {
+		if slices.Contains(r.Scope.Tools, m.name) && slices.Contains(r.Scope.Tools, other) {
+			return true
+		}
+	}
+	return false
+}
+
+// slipKeys returns keys of which two names share one if they are a slip apart.
+// Names whose digits differ share none: v1 and v2 are both meant.
+func slipKeys(name string) []string {
+	if len(name) > maxWord {
+		return nil
+	}
+	digits := strings.Map(func(r rune) rune {
+		if unicode.IsDigit(r) {
+			return r
+		}
+		return -1
+	}, name) + "|"
+	name = strings.ToLower(name)
+	keys := []string{digits + name}
+	for i := range len(name) {
+		keys = append(keys, digits+name[:i]+name[i+1:])
+	}
+	return keys
+}
+
+// isSlip leaves out short names, and pairs such as get_x and set_x.
+func isSlip(name, other string) bool {
+	if strings.EqualFold(name, other) {
+		return name != other
+	}
+	return min(len(name), len(other)) > 3 && name[1:] != other[1:] && strict.Distance(name, other) == 1
+}
