@@ -18,6 +18,7 @@ type KeyInfo struct {
 	Created time.Time `json:"created"`
 	// Retires is when tokens under the key stop being accepted. It is zero for the present key.
 	Retires time.Time `json:"retires,omitzero"`
+	Revoked bool      `json:"revoked,omitempty"`
 }
 
 func (k KeyInfo) retired(now time.Time) bool { return !k.Retires.IsZero() && !now.Before(k.Retires) }
@@ -48,7 +49,11 @@ func (a *Authority) Keys(ctx context.Context) ([]KeyInfo, error) {
 	err := a.sync(ctx)
 	a.mu.RLock()
 	defer a.mu.RUnlock()
-	return slices.Clone(a.keys), err
+	keys := slices.Clone(a.keys)
+	for i := range keys {
+		keys[i].Revoked = a.revoked[KeySubject(keys[i].Key)]
+	}
+	return keys, err
 }
 
 // Rotate gives the authority a new key: next, or a derived one if next is nil.

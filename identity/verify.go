@@ -36,6 +36,16 @@ func (v *Verifier) Verify(token string, now time.Time) (*Chain, error) {
 	return unexpired(c, err, now)
 }
 
+// IDOf returns the id of a token's last link, by which it can be revoked, even if
+// it has expired or its authority is not trusted.
+func IDOf(token string) (string, error) {
+	c, err := newSeenChains().verify(token, func(PublicKey) error { return nil })
+	if err != nil {
+		return "", err
+	}
+	return c.last.ID, nil
+}
+
 func errOtherAuthority(key PublicKey) error {
 	return refuse(ErrInvalid, "it comes from another authority, %s", key)
 }
