@@ -3,7 +3,32 @@ package enforce
 import (
 	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/stilegate/stilegate/enforce/internal/session"
+	"github.com/stilegate/stilegate/identity"
+	"github.com/stilegate/stilegate/store"
+	"github.com/stilegate/stilegate/verdict"
 )
+
+type conversationKey struct {
+	session, task, parent string
+	agent                 verdict.Agent
+}
+
+type conversation struct {
+	conversationKey
+	ctx     context.Context // carries session
+	session *Session
+	facts   *facts
+	given   facts // by its sender
+
+	sender *conversation
+	// busy holds the sessions below this one that have had a line since it last
+	// had one. No line closes a session, so that is when their labels come back.
+	busy map[*Session]struct{}
+}
 
 // conversation returns the session that a line belongs to, started if it is new.
 func (e *Evaluator) conversation(ctx context.Context, l *line) (*conversation, error) {
@@ -15,23 +40,135 @@ func (e *Evaluator) conversation(ctx context.Context, l *line) (*conversation, e
 	if l.agent != nil {
 		key.agent = *l.agent
 	}
-
-	talk := e.all[key]
-	if talk == nil {
-		talk = &conversation{conversationKey: key}
-		var err error
-		talk.ctx, talk.session, err = e.gate.Start(ctx, SessionConfig{
-			ID: key.session, Task: key.task, Agent: key.agent.ID, Role: key.agent.Role, Level: key.agent.Level,
-		})
+	talk, err := e.join(ctx, key, 0)
+	if err != nil {
+		return nil, err
+	}
+	isNew := e.current[l.session] != talk
+	if l.facts != nil {
+		merged, err := l.facts.under(talk.given)
 		if err != nil {
 			return nil, err
 		}
+		isNew = isNew || string(merged.json) != string(talk.facts.json)
+		talk.facts = &merged
 	}
-	if l.session != "" {
-		e.all[key], e.current[l.session] = talk, talk
+	for above := talk.sender; above != nil && l.session != ""; above = above.sender {
+		above.busy[talk.session] = struct{}{}
 	}
-	if l.facts != nil {
-		talk.facts = l.facts
+	if l.session == "" {
+		return talk, nil
 	}
+	if e.current[l.session] = talk; isNew {
+		err = e.keep(ctx, talk)
+	}
+	return talk, errors.Join(err, talk.gather(ctx))
+}
+
+// gather takes on the labels of the sessions that work was handed to.
+func (talk *conversation) gather(ctx context.Context) error {
+	for below := range talk.busy {
+		if err := talk.session.memory.Inherit(ctx, below.memory, session.LabelsOnly); err != nil {
+			return err
+		}
+		delete(talk.busy, below)
+	}
+	return nil
+}
+
+// join returns the conversation with this key. If it is refused, it returns one
+// that is denied each call, so that each call is still judged and logged.
+func (e *Evaluator) join(ctx context.Context, key conversationKey, depth int) (*conversation, error) {
+	if talk := e.all[key]; talk != nil {
+		return talk, nil
+	}
+	talk := &conversation{conversationKey: key}
+	config := &SessionConfig{ID: key.session, Task: key.task, Agent: key.agent.ID, Role: key.agent.Role, Level: key.agent.Level}
+	sender, err := e.senderOf(ctx, key, depth)
+	var given *facts
+	if sender != nil {
+		ctx, given = sender.session.into(ctx), sender.facts
+	}
+	if err == nil {
+		talk.session, err = e.gate.start(ctx, config, given)
+	}
+	if refusal, ok := errors.AsType[*Refusal](err); ok && refusal.cause == nil {
+		talk.session, err = e.gate.refusedSession(ctx, config, key.parent, &refusal.Decision)
+	} else if err == nil {
+		if talk.sender = sender; sender != nil && sender.busy == nil {
+			sender.busy = map[*Session]struct{}{}
+		}
+		if key.session != "" {
+			e.all[key] = talk
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	talk.ctx, talk.facts, talk.given = talk.session.into(ctx), &talk.session.facts, talk.session.facts
 	return talk, nil
+}
+
+// senderOf returns the conversation that key names as its parent, from this run or an earlier one.
+func (e *Evaluator) senderOf(ctx context.Context, key conversationKey, depth int) (*conversation, error) {
+	if key.parent == "" {
+		return nil, nil
+	}
+	if talk := e.current[key.parent]; talk != nil {
+		return talk, nil
+	}
+	var kept keptConversation
+	err := e.gate.store.View(ctx, func(r store.Reader) error {
+		value, err := r.Get(conversationPrefix + grantID(session.Key{ID: key.parent}))
+		if err != nil || value == nil {
+			return err
+		}
+		return json.Unmarshal(value, &kept)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if kept.Version != 1 || depth == identity.MaxDepth {
+		return nil, denied(guardSession, "No earlier line has the session %q, which this one names as its parent.", key.parent)
+	}
+	talk, err := e.join(ctx, conversationKey{key.parent, kept.Task, kept.Parent, kept.Agent}, depth+1)
+	if err != nil {
+		return nil, err
+	}
+	known, err := readFacts(kept.Facts)
+	talk.facts, e.current[key.parent] = &known, talk
+	return talk, err
+}
+
+const conversationPrefix = "eval/session/"
+
+// A keptConversation lets a later run name the session as a parent.
+type keptConversation struct {
+	Version int             `json:"version"`
+	Task    string          `json:"task,omitempty"`
+	Parent  string          `json:"parent,omitempty"`
+	Agent   verdict.Agent   `json:"agent"`
+	Facts   json.RawMessage `json:"facts,omitempty"`
+}
+
+func (e *Evaluator) keep(ctx context.Context, talk *conversation) error {
+	if e.ownGate {
+		return nil
+	}
+	value, err := json.Marshal(keptConversation{1, talk.task, talk.parent, talk.agent, talk.facts.json})
+	if err != nil {
+		return err
+	}
+	return e.gate.store.Update(ctx, func(tx store.Tx) error {
+		return tx.Put(conversationPrefix+grantID(session.Key{ID: talk.session.id}), value, session.Retention)
+	})
+}
+
+// refusedSession returns a session that has no grant, and keeps nothing.
+func (g *Gate) refusedSession(ctx context.Context, config *SessionConfig, parent string, why *verdict.Decision) (*Session, error) {
+	s := g.newSession(config)
+	s.parent, s.named = parent, false
+	s.reach.Store(&reach{standing: standing{agent: s.agent, scope: noScope}, denial: why})
+	s.account = g.ledger.Account(ownerOf([]identity.Link{s.link()}))
+	return s, s.openMemory(ctx)
 }

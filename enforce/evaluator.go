@@ -26,18 +26,6 @@ type Evaluator struct {
 	all     map[conversationKey]*conversation
 }
 
-type conversationKey struct {
-	session, task, parent string
-	agent                 verdict.Agent
-}
-
-type conversation struct {
-	conversationKey
-	ctx     context.Context // carries session
-	session *Session
-	facts   *facts
-}
-
 // An Answer is the gate's decision on one line.
 type Answer struct {
 	verdict.Decision

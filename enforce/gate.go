@@ -3,11 +3,13 @@ package enforce
 import (
 	"cmp"
 	"context"
+	"crypto"
 	"errors"
 	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/budget"
@@ -30,6 +32,12 @@ type Config struct {
 	Log audit.Storage
 	// Secret is 32 random bytes or more, from which all default keys derive.
 	Secret []byte
+	// AuthorityKey and LogKey are Ed25519 keys that sign grants and the log's
+	// checkpoints in place of the derived ones.
+	AuthorityKey, LogKey crypto.Signer
+	// GrantLifetime is how long a signed grant is good, by default an hour.
+	// Grants renew themselves, and a token can wait for at least half of it.
+	GrantLifetime time.Duration
 
 	// Buffered lets a call start before its decision is on disk. A crash can
 	// then lose the log's last second, although those calls ran. Spending and

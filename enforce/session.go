@@ -1,9 +1,8 @@
 package enforce
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
+	"crypto"
 	"errors"
 	"fmt"
 	"sync/atomic"
@@ -23,11 +22,20 @@ type SessionConfig struct {
 	Role  string
 	// Level is the agent's level in a policy without roles. Otherwise the role sets it.
 	Level int
-	// Task names the work that several sessions share. The default is the session's ID.
+	// Task names the work that several sessions share. The default is the
+	// session's ID. In a handoff the sender's task stands.
 	Task string
 	// Facts are what the host program knows, and the agent cannot change. They
-	// are copied, as JSON values.
+	// are copied, as JSON values. In a handoff they add to the sender's facts,
+	// and replace none.
 	Facts map[string]any
+
+	// Key is the agent's own Ed25519 key. By default the gate derives one for Agent.
+	Key crypto.Signer
+	// Token starts the session from [Session.Handoff], and Message is what came
+	// with it. Agent or Key must be the receiver's. Role may be left out.
+	Token   string
+	Message []byte
 }
 
 // A Session is one agent's conversation. It is safe for concurrent use.
@@ -37,23 +45,18 @@ type Session struct {
 	task    string
 	parent  string // the id of the session that handed over the work
 	agent   verdict.Agent
+	key     crypto.Signer
 	facts   facts
+	reach   atomic.Pointer[reach]
 	memory  *session.Session
 	account *budget.Account
-	closed  atomic.Bool
+
+	named  bool         // whether it can be started again
+	own    bool         // whether it works on its own authority, and so follows the policy wherever it goes
+	sender *Session     // who handed over the work, if that was in this process
+	home   *session.Key // the same for a named sender, which outlasts the process
+	closed atomic.Bool
 }
-
-// A standing is what a session may do at one moment.
-type standing struct {
-	agent verdict.Agent
-	grant string
-	role  *role            // nil in a policy without roles
-	scope *verdict.Matcher // nil in a policy without roles
-}
-
-type identities struct{}
-
-func (g *Gate) openIdentities(context.Context, secret) error { return nil }
 
 // sessionKey holds the gate, so that one context can carry sessions of several.
 type sessionKey struct{ gate *Gate }
@@ -63,51 +66,25 @@ var (
 	errClosed    = errors.New("the session is closed")
 )
 
-// Start begins or resumes a session, and returns a context that carries it.
-func (g *Gate) Start(ctx context.Context, config SessionConfig) (context.Context, *Session, error) {
-	facts, err := newFacts(config.Facts)
-	if err != nil {
-		return ctx, nil, err
-	}
-	s := &Session{
-		gate:  g,
-		id:    cmp.Or(config.ID, rand.Text()),
-		agent: verdict.Agent{ID: config.Agent, Role: config.Role, Level: config.Level},
-		facts: facts,
-	}
-	s.task = cmp.Or(config.Task, s.id)
-	key := session.Key{ID: s.id, Agent: config.Agent, Role: config.Role}
-	if s.memory, err = g.memories.Open(ctx, key, session.Options{Ephemeral: config.ID == ""}); err != nil {
-		return ctx, nil, fmt.Errorf("starting the session: %w", err)
-	}
-	s.account = g.ledger.Account(budget.Owner{Session: s.id, Task: s.task, Agent: config.Agent, Role: config.Role})
-	return context.WithValue(ctx, sessionKey{g}, s), s, nil
-}
-
 // sessionOf returns the session that ctx carries, or nil.
 func (g *Gate) sessionOf(ctx context.Context) *Session {
 	s, _ := ctx.Value(sessionKey{g}).(*Session)
 	return s
 }
 
-// standing fills in what the session may do under e, or says why it may do nothing.
-func (s *Session) standing(_ context.Context, e *edition, st *standing) *verdict.Decision {
-	*st = standing{agent: s.agent}
-	if s.closed.Load() {
-		return guardSession.because(errClosed.Error())
-	}
-	if len(e.roles) == 0 {
-		return nil
-	}
-	if st.role = e.roles[s.agent.Role]; st.role == nil {
-		return guardScope.because(fmt.Sprintf("The policy has no role %q.", s.agent.Role))
-	}
-	st.agent.Level, st.scope = st.role.Level, st.role.scope
-	return nil
+func (s *Session) into(ctx context.Context) context.Context {
+	return context.WithValue(ctx, sessionKey{s.gate}, s)
+}
+
+func (s *Session) memoryKey() session.Key {
+	return session.Key{ID: s.id, Agent: s.agent.ID, Role: s.agent.Role}
 }
 
 // ID returns the session's id, which Start made up if it was given none.
 func (s *Session) ID() string { return s.id }
+
+// Grant returns the id of the session's grant, by which it can be revoked.
+func (s *Session) Grant() string { return s.reach.Load().standing.grant }
 
 // Rules returns the rules that can apply to the session's agent.
 func (s *Session) Rules() []policy.Rule {
@@ -130,10 +107,40 @@ func (s *Session) Scope() (scope verdict.Scope, bounded bool) {
 	return st.scope.Scope(), true
 }
 
-// Close ends the session. What it has spent and seen is kept for when it is started again.
+// Close ends the session. What it has spent and seen is kept for when it is
+// started again. A session that was started on another's context brings its
+// labels back to that one: if Close fails, do not pass on its answer.
 func (s *Session) Close() error {
 	if s.closed.Swap(true) {
 		return nil
 	}
-	return errors.Join(s.account.Close(), s.memory.Close())
+	err := s.handBack(context.Background())
+	if err != nil {
+		err = fmt.Errorf("bringing the session's labels back: %w", err)
+	}
+	return errors.Join(err, s.account.Close(), s.memory.Close())
+}
+
+// handBack gives the session's labels to its sender. One that has closed can no
+// longer pass them up, so they go on to the first that is still open.
+func (s *Session) handBack(ctx context.Context) (err error) {
+	if len(s.memory.Labels()) == 0 {
+		return nil
+	}
+	for at := s; at != nil; at = at.sender {
+		if at.sender != nil && !at.sender.closed.Load() {
+			err = errors.Join(err, at.sender.memory.Inherit(ctx, s.memory, session.LabelsOnly))
+			if !at.sender.closed.Load() {
+				break
+			}
+		}
+		if at.home == nil {
+			continue
+		}
+		memory, openErr := s.gate.memories.Open(ctx, *at.home, session.Options{})
+		if err = errors.Join(err, openErr); openErr == nil {
+			err = errors.Join(err, memory.Inherit(ctx, s.memory, session.LabelsOnly), memory.Close())
+		}
+	}
+	return err
 }

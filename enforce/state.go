@@ -47,7 +47,7 @@ func (g *Gate) openState(ctx context.Context) (secret, error) {
 		return nil, err
 	}
 
-	log, err := audit.Open(ctx, c.logStorage(), audit.Options{Secret: secret.logKey(), Buffered: c.Buffered})
+	log, err := audit.Open(ctx, c.logStorage(), audit.Options{Secret: secret.logKey(), Signer: c.LogKey, Buffered: c.Buffered})
 	if err != nil {
 		return nil, err
 	}

@@ -131,7 +131,11 @@ func pruneCommand() *cobra.Command {
 			if secret == nil {
 				return errors.New("pruning is logged, and so needs the state's secret: set STILEGATE_SECRET")
 			}
-			log, err := audit.Open(cmd.Context(), storage, audit.Options{Secret: secret})
+			config, err := o.config()
+			if err != nil {
+				return err
+			}
+			log, err := audit.Open(cmd.Context(), storage, audit.Options{Secret: secret, Signer: config.LogKey})
 			if err != nil {
 				return err
 			}

@@ -41,6 +41,12 @@ func (o *options) config() (config enforce.Config, err error) {
 			return config, errors.New("STILEGATE_SECRET must be 32 bytes or more, as hex")
 		}
 	}
+	if config.AuthorityKey, err = loadSigner(os.Getenv("STILEGATE_AUTHORITY_KEY")); err != nil {
+		return config, err
+	}
+	if config.LogKey, err = loadSigner(os.Getenv("STILEGATE_LOG_KEY")); err != nil {
+		return config, err
+	}
 	if o.policy != "" {
 		config.Policy, err = policy.Load(o.policy)
 	}

@@ -24,7 +24,7 @@ func main() {
 
 func rootCommand() *cobra.Command {
 	root := group("stilegate", "Decide what AI agents may do, and prove it afterwards",
-		checkCommand(), evalCommand(), auditCommand(), budgetCommand())
+		checkCommand(), evalCommand(), auditCommand(), budgetCommand(), keyCommand(), tokenCommand())
 	root.SilenceErrors, root.SilenceUsage = true, true
 	if build, ok := debug.ReadBuildInfo(); ok {
 		root.Version = build.Main.Version

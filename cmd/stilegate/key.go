@@ -1,0 +1,211 @@
+package main
+
+import (
+	"crypto"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stilegate/stilegate/enforce"
+	"github.com/stilegate/stilegate/identity"
+	"github.com/stilegate/stilegate/policy"
+)
+
+func keyCommand() *cobra.Command {
+	return group("key", "Make, inspect, rotate and revoke keys", makeKeyCommand(), inspectKeyCommand(), rotateKeyCommand(), revokeKeyCommand())
+}
+
+// withState opens the gate of a state that exists, for a command that needs no policy.
+func (o *options) withState(cmd *cobra.Command, use func(*enforce.Gate) error) error {
+	if err := o.needState(); err != nil {
+		return err
+	}
+	config, err := o.config()
+	if err != nil {
+		return err
+	}
+	if config.Policy, err = policy.Compile([]byte("name: none")); err != nil {
+		return err
+	}
+	gate, err := enforce.Open(cmd.Context(), config)
+	if err != nil {
+		return err
+	}
+	return closing(use(gate), gate.Close())
+}
+
+// loadSigner reads a private key's file, and returns nil for no file.
+func loadSigner(path string) (crypto.Signer, error) {
+	if path == "" {
+		return nil, nil
+	}
+	key, err := identity.LoadKey(path)
+	if err != nil {
+		return nil, err
+	}
+	return key, nil
+}
+
+func parseKey(text string) (key identity.PublicKey, err error) {
+	err = key.UnmarshalText([]byte(text))
+	return key, err
+}
+
+func makeKeyCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "make FILE", Short: "Write a new private key to a file, and print its public key", Args: cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			key := identity.GenerateKey()
+			if err := key.Save(args[0]); err != nil {
+				return err
+			}
+			fmt.Println(key.PublicKey())
+			return nil
+		},
+	}
+}
+
+func inspectKeyCommand() *cobra.Command {
+	var o options
+	var agent string
+	cmd := &cobra.Command{
+		Use: "inspect [FILE]", Short: "List the authority's keys, or print the public key of a file or an agent", Args: cobra.MaximumNArgs(1),
+	}
+	o.stateFlag(cmd)
+	o.jsonFlag(cmd)
+	cmd.Flags().StringVar(&agent, "agent", "", "print the default key of the agent with this `id`")
+	printKey := func(key identity.PublicKey) error {
+		if o.json {
+			return printJSON(map[string]identity.PublicKey{"key": key})
+		}
+		fmt.Println(key)
+		return nil
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 1 {
+			key, err := identity.LoadKey(args[0])
+			if err != nil {
+				return err
+			}
+			return printKey(key.PublicKey())
+		}
+		return o.withState(cmd, func(gate *enforce.Gate) error {
+			if agent != "" {
+				key, err := gate.Authority().AgentKey(cmd.Context(), agent)
+				if err != nil {
+					return err
+				}
+				return printKey(key)
+			}
+			keys, err := gate.Authority().Keys(cmd.Context())
+			if err != nil {
+				return err
+			}
+			if o.json {
+				return printJSON(keys)
+			}
+			return printKeys(keys)
+		})
+	}
+	return cmd
+}
+
+func printKeys(keys []identity.KeyInfo) error {
+	t := newTable("KEY", "CREATED", "RETIRES", "STATUS")
+	for _, k := range keys {
+		status := "retired"
+		switch {
+		case k.Revoked:
+			status = "revoked"
+		case k.Retires.IsZero():
+			status = "signing"
+		case k.Retires.After(time.Now()):
+			status = "accepted"
+		}
+		if err := t.row(k.Key.String(), stamp(k.Created), stamp(k.Retires), status); err != nil {
+			return err
+		}
+	}
+	return t.flush()
+}
+
+func stamp(t time.Time) string {
+	if t.IsZero() {
+		return "-"
+	}
+	return t.UTC().Format(time.RFC3339)
+}
+
+func rotateKeyCommand() *cobra.Command {
+	var o options
+	var log bool
+	var to string
+	var overlap time.Duration
+	cmd := &cobra.Command{
+		Use: "rotate", Short: "Give the authority or the log a new key, and print its public key", Args: cobra.NoArgs,
+	}
+	o.stateFlag(cmd)
+	cmd.Flags().BoolVar(&log, "log", false, "rotate the log's key, not the authority's")
+	cmd.Flags().StringVar(&to, "to", "", "the `file` of the new private key (default: derive one from the secret)")
+	cmd.Flags().DurationVar(&overlap, "overlap", 24*time.Hour, "how long the old key stays good")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		next, err := loadSigner(to)
+		if err != nil {
+			return err
+		}
+		if overlap < 0 {
+			return errors.New("--overlap is negative")
+		}
+		return o.withState(cmd, func(gate *enforce.Gate) (err error) {
+			var key any
+			if log {
+				key, err = gate.RotateLogKey(cmd.Context(), next, overlap)
+			} else {
+				key, err = gate.Authority().Rotate(cmd.Context(), next, overlap)
+			}
+			if err == nil {
+				fmt.Println(key)
+			}
+			return err
+		})
+	}
+	return cmd
+}
+
+func revokeKeyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "revoke KEY", Short: "Stop every grant that a public key holds or signed, and all that came from them", Args: cobra.ExactArgs(1),
+	}
+	return revoking(cmd, func(args []string) (identity.Subject, error) {
+		key, err := parseKey(args[0])
+		return identity.KeySubject(key), err
+	})
+}
+
+// revoking makes cmd revoke, or reinstate, the subject that its arguments name.
+func revoking(cmd *cobra.Command, named func(args []string) (identity.Subject, error)) *cobra.Command {
+	var o options
+	var undo bool
+	o.stateFlag(cmd)
+	cmd.Flags().BoolVar(&undo, "undo", false, "reinstate it")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		subject, err := named(args)
+		if err != nil {
+			return err
+		}
+		return o.withState(cmd, func(gate *enforce.Gate) error {
+			change, done := gate.Authority().Revoke, "revoked"
+			if undo {
+				change, done = gate.Authority().Reinstate, "reinstated"
+			}
+			if err := change(cmd.Context(), subject); err != nil {
+				return err
+			}
+			fmt.Println(done, subject)
+			return nil
+		})
+	}
+	return cmd
+}

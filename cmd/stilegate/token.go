@@ -1,0 +1,212 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stilegate/stilegate/enforce"
+	"github.com/stilegate/stilegate/identity"
+	"github.com/stilegate/stilegate/verdict"
+)
+
+func tokenCommand() *cobra.Command {
+	return group("token", "Make, inspect and revoke grants and handoff tokens",
+		makeTokenCommand(), inspectTokenCommand(), revokeTokenCommand(), revokedCommand())
+}
+
+func makeTokenCommand() *cobra.Command {
+	var o options
+	var h enforce.Handoff
+	var key, message string
+	var lasts time.Duration
+	var scope verdict.Scope
+	cmd := &cobra.Command{
+		Use: "make", Short: "Print a token from which an agent can start one session", Args: cobra.NoArgs,
+		Example: "  stilegate token make --agent worker-1 --role worker --tool search --for 8h",
+	}
+	o.policyFlag(cmd)
+	o.stateFlag(cmd)
+	f := cmd.Flags()
+	f.StringVar(&h.Agent, "agent", "", "the agent's `id`")
+	f.StringVar(&h.Role, "role", "", "the agent's `role`")
+	f.StringVar(&h.Task, "task", "", "the `task`")
+	f.StringVar(&key, "key", "", "the agent's own public `key` (default: the one that the gate derives)")
+	f.StringVar(&message, "message", "", "the `text` that goes with the token")
+	f.DurationVar(&lasts, "for", 0, "how long the grant lasts (default: until it is revoked)")
+	f.IntVar(&h.Depth, "depth", 0, "how many agents deep the work may go")
+	for name, list := range map[string]*[]string{
+		"tool": &scope.Tools, "host": &scope.Hosts, "read": &scope.Read, "write": &scope.Write, "command": &scope.Commands, "env": &scope.Env,
+	} {
+		f.StringArrayVar(list, name, nil, "a `pattern` of the scope, which is then only what is listed; may be repeated")
+	}
+	cmd.MarkFlagsOneRequired("agent")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if f.Changed("key") {
+			if h.Key, err = parseKey(key); err != nil {
+				return err
+			}
+		}
+		if f.Changed("for") {
+			h.Until = time.Now().Add(lasts)
+		}
+		if h.Message = []byte(message); !scope.IsZero() {
+			h.Scope = &scope
+		}
+		return o.withGate(cmd, func(gate *enforce.Gate) error {
+			token, err := gate.Invite(cmd.Context(), h)
+			if err == nil {
+				fmt.Println(token)
+			}
+			return failedIf[*enforce.Refusal](err)
+		})
+	}
+	return cmd
+}
+
+// failedIf makes an error of type E a failed check, not bad input.
+func failedIf[E error](err error) error {
+	if _, ok := errors.AsType[E](err); ok {
+		return exit{statusFailed, err}
+	}
+	return err
+}
+
+// readToken reads a token from an argument, the file that it names, or standard input.
+func readToken(arg string) (string, error) {
+	if strings.HasPrefix(strings.TrimSpace(arg), "sg1_") {
+		return arg, nil
+	}
+	in := os.Stdin
+	if arg != "-" {
+		f, err := os.Open(arg)
+		if err != nil {
+			return "", err
+		}
+		defer f.Close()
+		in = f
+	}
+	token, err := io.ReadAll(io.LimitReader(in, 2*identity.MaxToken))
+	return string(token), err
+}
+
+func inspectTokenCommand() *cobra.Command {
+	var o options
+	var keyTexts []string
+	cmd := &cobra.Command{
+		Use: "inspect [TOKEN|FILE]", Short: "Check a token, and show its links", Args: cobra.MaximumNArgs(1),
+		Long: `Check a token, and show its links. The status is 1 if it is no good.
+
+With --key it needs no state, and cannot tell whether the token is revoked.`,
+	}
+	o.stateFlag(cmd)
+	o.jsonFlag(cmd)
+	cmd.Flags().StringArrayVar(&keyTexts, "key", nil, "a public `key` of the authority; may be repeated")
+	show := func(chain *identity.Chain, err error) error {
+		if err != nil {
+			return failedIf[*identity.Refusal](err)
+		}
+		if o.json {
+			return printJSON(chain)
+		}
+		return printChain(chain)
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		keys := make([]identity.PublicKey, len(keyTexts))
+		for i, text := range keyTexts {
+			if err := keys[i].UnmarshalText([]byte(text)); err != nil {
+				return err
+			}
+		}
+		token, err := readToken(append(args, "-")[0])
+		if err != nil {
+			return err
+		}
+		if len(keys) > 0 {
+			return show(identity.NewVerifier(keys...).Verify(token, time.Now()))
+		}
+		return o.withState(cmd, func(gate *enforce.Gate) error { return show(gate.Authority().Verify(cmd.Context(), token)) })
+	}
+	return cmd
+}
+
+func printChain(chain *identity.Chain) error {
+	fmt.Printf("%s: signed by %s, good until %s\n", paint("ok"), chain.Authority(), stamp(chain.Expires()))
+	t := newTable("GRANT", "AGENT", "ROLE", "LEVEL", "SESSION", "TASK", "DEPTH", "UNTIL", "SCOPE")
+	for _, l := range chain.Links() {
+		scope := "unbounded"
+		if l.Scope != nil {
+			scope = l.Scope.Scope().String()
+		}
+		if l.PassesOn != nil && !l.PassesOn.Scope().IsZero() {
+			scope += "; passes on " + l.PassesOn.Scope().String()
+		}
+		if len(l.Shares) > 0 {
+			scope += "; shares " + strings.TrimPrefix(fmt.Sprint(l.Shares), "map")
+		}
+		err := t.row(l.ID, l.Agent, l.Role, fmt.Sprint(l.Level), cmp.Or(l.Session, "-"), l.Task, fmt.Sprint(l.Depth), stamp(l.Until), scope)
+		if err != nil {
+			return err
+		}
+	}
+	return t.flush()
+}
+
+var grantPattern = regexp.MustCompile(`^[A-Za-z2-7]{26}$`)
+
+func revokeTokenCommand() *cobra.Command {
+	var agent string
+	cmd := &cobra.Command{
+		Use: "revoke GRANT|TOKEN|FILE", Short: "Stop a grant, and all that came from it, at its next call", Args: cobra.MaximumNArgs(1),
+		Long: `Stop a grant, and all that came from it, at its next call.
+
+A grant's id is in each of its decisions (stilegate audit show --json).`,
+	}
+	cmd.Flags().StringVar(&agent, "agent", "", "revoke every grant of the agent with this `id`, and refuse it new ones")
+	return revoking(cmd, func(args []string) (identity.Subject, error) {
+		switch {
+		case (agent == "") == (len(args) == 0):
+			return identity.Subject{}, errors.New("name either a grant's id, a token, or --agent")
+		case agent != "":
+			return identity.AgentSubject(agent), nil
+		case grantPattern.MatchString(args[0]):
+			return identity.GrantSubject(strings.ToUpper(args[0])), nil
+		}
+		token, err := readToken(args[0])
+		if err != nil {
+			return identity.Subject{}, fmt.Errorf("this is no grant's id, token or file: %w", err)
+		}
+		id, err := identity.IDOf(token)
+		return identity.GrantSubject(id), err
+	})
+}
+
+func revokedCommand() *cobra.Command {
+	var o options
+	cmd := &cobra.Command{Use: "revoked", Short: "List the grants, agents and keys that are revoked", Args: cobra.NoArgs}
+	o.stateFlag(cmd)
+	o.jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return o.withState(cmd, func(gate *enforce.Gate) error {
+			subjects, err := gate.Authority().Revoked(cmd.Context())
+			if err != nil {
+				return err
+			}
+			if o.json {
+				return printJSON(append([]identity.Subject{}, subjects...))
+			}
+			for _, s := range subjects {
+				fmt.Println(s)
+			}
+			return nil
+		})
+	}
+	return cmd
+}
