@@ -35,8 +35,9 @@ type Storage interface {
 
 // A Tx changes the files of a [Storage]. Its methods do not keep data.
 type Tx interface {
-	// Put writes a file. One that exists is replaced atomically. A new one may
-	// be incomplete or missing until the next Commit.
+	// Put writes a file. One that exists is replaced atomically. Until the
+	// next Commit, which may be the one to report a failure, a new file may be
+	// incomplete or missing.
 	Put(name string, data []byte) error
 
 	// Commit makes every Put so far durable, and then writes one more file,

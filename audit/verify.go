@@ -2,6 +2,7 @@ package audit
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,6 +11,7 @@ import (
 
 	"golang.org/x/mod/sumdb/tlog"
 
+	"github.com/stilegate/stilegate/audit/internal/relay"
 	"github.com/stilegate/stilegate/audit/internal/signing"
 	"github.com/stilegate/stilegate/audit/internal/tiles"
 	"github.com/stilegate/stilegate/audit/internal/vault"
@@ -125,28 +127,34 @@ func (v *verifier) trust(key string) (signing.Trusted, error) {
 
 // tree checks that the entries and tiles make up the tree.
 func (v *verifier) tree(tree tlog.Tree) error {
+	// One core hashes entries into leaves, and another leaves into the root.
 	var edge tiles.Edge
-	full := tiles.Emit(v.sameTile)
+	above := relay.Start(func(_ tiles.Tile, leaves []byte) (err error) {
+		for ; len(leaves) > 0 && err == nil; leaves = leaves[tlog.HashSize:] {
+			err = edge.AddHash(tlog.Hash(leaves), v.sameTile)
+		}
+		return err
+	})
+	defer above.Stop()
 	err := v.published(tree.N, func(entry []byte) (err error) {
 		place := int(v.index % tiles.Width)
 		if place == 0 {
-			if v.leaves, err = v.tiles().Read(tiles.At(0, v.index/tiles.Width, tree.N), v.leaves); err != nil {
+			t := tiles.At(0, v.index/tiles.Width, tree.N)
+			if v.leaves, err = v.tiles().Read(t, v.leaves); err != nil {
 				return err
 			}
+			// A bad entry says more than the bad tile above it, so it is reported first.
+			_ = above.Send(t, v.leaves)
 		}
-		hash := tlog.RecordHash(entry)
-		if hash != tlog.Hash(v.leaves[place*tlog.HashSize:]) {
+		if tlog.RecordHash(entry) != tlog.Hash(v.leaves[place*tlog.HashSize:]) {
 			return tiles.Corrupt("entry %d does not match its hash: it was changed, removed or moved", v.index)
 		}
 		if bytes.HasPrefix(entry, []byte(`{"kind":"`+KindRotation+`"`)) {
 			v.follow(entry)
 		}
-		if err := v.checkContent(entry); err != nil {
-			return err
-		}
-		return edge.AddHash(hash, full)
+		return v.checkContent(entry)
 	})
-	if err != nil {
+	if err := cmp.Or(err, above.Wait()); err != nil {
 		return err
 	}
 	if err := edge.Partial(v.samePartial); err != nil {

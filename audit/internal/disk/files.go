@@ -10,6 +10,8 @@ import (
 	"runtime"
 
 	"github.com/gofrs/flock"
+
+	"github.com/stilegate/stilegate/audit/internal/relay"
 )
 
 const (
@@ -43,6 +45,7 @@ func readAll(f *os.File, buf []byte) ([]byte, error) {
 // Files changes the files in a folder.
 type Files struct {
 	dir      string
+	writer   *relay.Relay[string] // does the Puts, while the caller hashes the next tile
 	unsynced []string
 	dirs     map[string]bool // whose lists of files are not synced
 }
@@ -61,6 +64,8 @@ func Update(dir string, fn func(*Files) error) (err error) {
 	if err := os.RemoveAll(f.path(tempName)); err != nil {
 		return err
 	}
+	f.writer = relay.Start(f.put)
+	defer f.writer.Stop()
 	if err := fn(f); err != nil {
 		return err
 	}
@@ -74,11 +79,15 @@ func (f *Files) Put(name string, data []byte) error {
 	if err := f.prepare(name); err != nil {
 		return err
 	}
+	f.unsynced = append(f.unsynced, name)
+	return f.writer.Send(name, data)
+}
+
+func (f *Files) put(name string, data []byte) error {
 	err := f.create(name, data, false)
 	if errors.Is(err, fs.ErrExist) {
 		return f.replace(name, data)
 	}
-	f.unsynced = append(f.unsynced, name)
 	return err
 }
 
@@ -98,6 +107,9 @@ func (f *Files) Commit(name string, data []byte) error {
 
 // RemoveAll removes a file, or a folder with all that is in it.
 func (f *Files) RemoveAll(name string) error {
+	if err := f.writer.Wait(); err != nil {
+		return err
+	}
 	if _, err := os.Lstat(f.path(name)); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -136,6 +148,9 @@ func (f *Files) replace(name string, data []byte) error {
 }
 
 func (f *Files) sync() error {
+	if err := f.writer.Wait(); err != nil {
+		return err
+	}
 	if err := f.syncFiles(); err != nil {
 		return err
 	}

@@ -41,7 +41,11 @@ var (
 
 // Text masks the credentials in s.
 func Text(s string) string {
-	lower := strings.ToLower(s)
+	if len(s) < len("-u a:b") {
+		return s
+	}
+	// So many names hold "task-" that it must not count as a hint of "sk-".
+	lower := strings.ReplaceAll(strings.ToLower(s), "ask-", "")
 	for _, p := range patterns {
 		for _, hint := range p.hints {
 			if strings.Contains(lower, hint) {
