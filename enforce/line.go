@@ -1,6 +1,7 @@
 package enforce
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -133,7 +134,7 @@ func parseFacts(raw json.RawMessage) (*facts, error) {
 	if err == nil && !ok {
 		err = errNoObject
 	}
-	return &facts{values, raw}, err
+	return &facts{values, bytes.Clone(raw)}, err // facts outlive the buffer of their line
 }
 
 // parseTime reads RFC 3339, which also allows lower case, and a space for the T.
