@@ -78,17 +78,13 @@ func (t *Tool) Charges(a *verdict.Action, buf []verdict.Charge) ([]verdict.Charg
 		}
 		charge := verdict.Charge{Budget: &b.Budget}
 		if b.key != nil {
-			if charge.Key, err = keyOf(b.key.program, a, nil); err != nil {
+			if charge.Key, err = b.keyFor(a); err != nil {
 				return nil, &ChargeError{b.ID, "key", err}
 			}
 		}
 		switch {
 		case b.amount != nil:
-			var v any
-			if v, err = b.amount.program.Value(a, nil); err == nil {
-				charge.Amount, err = verdict.AmountOf(v)
-			}
-			if err != nil {
+			if charge.Amount, err = b.amountFor(a); err != nil {
 				return nil, &ChargeError{b.ID, "amount", err}
 			}
 		case b.Unit == unitCalls:
@@ -99,4 +95,41 @@ func (t *Tool) Charges(a *verdict.Action, buf []verdict.Charge) ([]verdict.Charg
 		buf = append(buf, charge)
 	}
 	return buf, nil
+}
+
+// keyFor takes a key that is just an argument straight from the action, which
+// saves an allocation.
+func (b *budget) keyFor(a *verdict.Action) (string, error) {
+	if text, ok := a.Args[b.key.arg].(string); ok && b.key.arg != "" {
+		return text, nil
+	}
+	return keyOf(b.key.program, a, nil)
+}
+
+// amountFor does likewise, which also keeps every digit of the argument.
+func (b *budget) amountFor(a *verdict.Action) (verdict.Amount, error) {
+	if v, ok := a.Args[b.amount.arg]; ok && b.amount.arg != "" {
+		return verdict.AmountOf(v)
+	}
+	v, err := b.amount.program.Value(a, nil)
+	if err != nil {
+		return verdict.Amount{}, err
+	}
+	return verdict.AmountOf(v)
+}
+
+// Metered returns an empty charge on each metered budget of a unit that counts
+// the action, for usage that is reported outside any call. A condition that
+// fails counts it. Budgets with a key are left out: they belong to calls.
+func (p *Policy) Metered(unit string, a *verdict.Action) []verdict.Charge {
+	var charges []verdict.Charge
+	for _, b := range p.budgets {
+		if b.amount != nil || b.key != nil || b.Unit == unitCalls || !strings.EqualFold(b.Unit, unit) {
+			continue
+		}
+		if applies, err := b.when.holds(a, nil); applies || err != nil {
+			charges = append(charges, verdict.Charge{Budget: &b.Budget, Metered: true})
+		}
+	}
+	return charges
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/stilegate/stilegate/policy/internal/expr"
 	"github.com/stilegate/stilegate/policy/internal/strict"
@@ -19,6 +20,7 @@ type compiler struct {
 	env      *expr.Env
 	sites    []*site
 	mentions []mention
+	whenOf   map[*rule]*site
 }
 
 func compile(file string, src []byte) (*Policy, error) {
@@ -32,9 +34,18 @@ func compile(file string, src []byte) (*Policy, error) {
 	if len(doc.Errors) > 0 {
 		return nil, Problems(report(file, doc.Errors))
 	}
-	c.buildTree()
-	c.indexTools()
-	c.lint()
+	conditions := c.rankRules()
+	var rest sync.WaitGroup
+	rest.Go(func() {
+		c.prepareDecisions()
+		c.indexTools()
+		c.lint()
+	})
+	c.tree = c.env.Tree(conditions)
+	rest.Wait()
+	for i, r := range c.ranked {
+		r.Fast = c.tree.Fast(i)
+	}
 	c.warnings = report(file, doc.Warnings)
 	return c.Policy, nil
 }

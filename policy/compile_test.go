@@ -171,3 +171,16 @@ func FuzzCompile(f *testing.F) {
 		}
 	})
 }
+
+func TestPoliciesInTheManual(t *testing.T) {
+	page, err := os.ReadFile("../docs/policy.md")
+	require.NoError(t, err)
+	blocks := strings.Split(string(page), "```yaml")[1:]
+	require.NotEmpty(t, blocks)
+	for _, block := range blocks {
+		src, _, _ := strings.Cut(block, "```")
+		p, err := policy.Compile([]byte(src))
+		require.NoError(t, err, src)
+		assert.Empty(t, p.Warnings(), src)
+	}
+}

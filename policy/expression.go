@@ -27,6 +27,7 @@ type use struct {
 	keys    map[string]*expr.Expr // the reads' keys, compiled, by their source
 	cond    *outline.Cond
 	context *outline.Cond // the calls for which it is evaluated at all
+	arg     string        // the argument that it is, if it is just that
 	result  bool          // it reads result
 	after   bool          // it is evaluated after the call
 }
@@ -140,7 +141,7 @@ func (u *unit) compile(env *expr.Env) {
 		return
 	}
 	u.outline = outline.Of(u.checked.AST())
-	u.shared = use{reads: u.outline.Reads, cond: u.outline.Cond, result: u.outline.Result, after: u.after}
+	u.shared = use{reads: u.outline.Reads, cond: u.outline.Cond, arg: u.outline.Arg, result: u.outline.Result, after: u.after}
 	if u.alone {
 		u.shared.program = env.Compile(u.checked)
 	}

@@ -71,6 +71,7 @@ var mistakes = []flaw{
 	{when(">-\n      tool == 'a' &&\n      args.b && →nope"), `"nope"`},
 	{when(`session.seen→.owner[args.id] == 1`), "nothing is remembered"},
 	{when(`tool == "http" && args→.hots == "a"`), `did you mean "host"?`},
+	{when(`tool == "http" && "X-Debug" →in args.headers`), `write "x-debug"`},
 	{shop + when(`tool in ["pay", "look"] && has→(args.nope)`), "none of look, pay"},
 	{shop + when(`tool == "look" && args.id == "" || tool == "pay" && args→.id == ""`), `pay has no argument "id"`},
 	{shop + "budgets: [{id: b, when: tool == 'pay', amount: args→.value, cap: 1, per: task}]", "count, sum, to"},

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stilegate/stilegate/policy/internal/outline"
 	"github.com/stilegate/stilegate/policy/internal/strict"
+	"github.com/stilegate/stilegate/verdict"
 )
 
 // checkReads refuses an expression that reads what cannot be there: a table
@@ -18,6 +19,10 @@ func (c *compiler) checkReads() {
 			case last == outline.Any:
 			case len(r.Path) == 2 && r.Path[0] == "args":
 				c.checkArgument(at, r)
+			case len(r.Path) == 3 && r.Path[0] == "args" && r.Path[1] == "headers" && last != strings.ToLower(last):
+				if tools, _ := outline.Both(r.Guard, at.context).Only("tool"); slices.Contains(tools, verdict.HTTP) {
+					at.node.FailAt(at.index(r.At), "rules see the names of headers in lower case", fmt.Sprintf("write %q", strings.ToLower(last)))
+				}
 			case len(r.Path) == 3 && r.Path[0] == "session" && r.Path[1] == "seen" && !slices.Contains(c.remembered, last):
 				at.node.FailAt(at.index(r.At), fmt.Sprintf("nothing is remembered as %q", last), strict.Suggest(last, c.remembered, "add it under remember"))
 			}

@@ -17,7 +17,8 @@ import (
 // A Memory is a part of a result that later rules read as session.seen.Name[Key].
 type Memory struct {
 	Name, Key string
-	Value     any // a JSON value
+	Value     any  // a JSON value
+	Forget    bool // the value failed, so an older one under this key is stale
 }
 
 // A memo is one entry of `remember`.
@@ -43,7 +44,7 @@ func (c *compiler) readRemember(n strict.Node) {
 }
 
 // Remember returns what the policy keeps of a result. An entry of `remember`
-// whose condition, key or value fails keeps nothing.
+// whose condition or key fails does nothing, and one whose value fails forgets.
 func (t *Tool) Remember(a *verdict.Action, result any) []Memory {
 	var kept []Memory
 	for _, m := range t.memos {
@@ -51,13 +52,14 @@ func (t *Tool) Remember(a *verdict.Action, result any) []Memory {
 			continue
 		}
 		key, err := keyOf(m.key.program, a, result)
+		if err != nil {
+			continue
+		}
 		var value any = true
-		if err == nil && m.value != nil {
+		if m.value != nil {
 			value, err = m.value.program.Value(a, result)
 		}
-		if err == nil {
-			kept = append(kept, Memory{m.name, key, value})
-		}
+		kept = append(kept, Memory{m.name, key, value, err != nil})
 	}
 	return kept
 }

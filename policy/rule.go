@@ -88,7 +88,7 @@ func (c *compiler) readDefault(n strict.Node) {
 
 func (c *compiler) readRules(n strict.Node) {
 	items, seen := n.List(), ids{}
-	c.rules = make([]Rule, len(items))
+	c.rules, c.whenOf = make([]Rule, len(items)), make(map[*rule]*site, len(items))
 	for i, item := range items {
 		r := &rule{Rule: &c.rules[i]}
 		c.readRule(r, item, seen)
@@ -104,7 +104,7 @@ func (c *compiler) readRule(r *rule, n strict.Node, seen ids) {
 	}
 	known := f.Need("verdict").Enum(&r.Verdict, verdictWords...)
 	if at := c.expression(f.Get("when"), condition(slot{tree: true, benign: r.Verdict == verdict.Allow})); at != nil {
-		r.when, r.When = at.use, strings.TrimSpace(at.source)
+		r.when, r.When, c.whenOf[r] = at.use, strings.TrimSpace(at.source), at
 	}
 	r.Reason, r.Category, r.Severity = f.Get("reason").Text(), word(f.Get("category")), severityOf[r.Verdict]
 	f.Get("severity").Enum(&r.Severity, "low", "medium", "high", "critical")
@@ -126,8 +126,8 @@ func (c *compiler) readRule(r *rule, n strict.Node, seen ids) {
 	c.readApprovers(r, only("approvers", verdict.Escalate))
 }
 
-// buildTree ranks the rules, and works out all that their decisions can hold in advance.
-func (c *compiler) buildTree() {
+// rankRules puts the rules in the tree's order, and returns their conditions.
+func (c *compiler) rankRules() []*expr.Checked {
 	c.ranked = slices.SortedStableFunc(slices.Values(c.written), func(a, b *rule) int {
 		switch {
 		case a.Verdict.Stricter(b.Verdict):
@@ -137,25 +137,23 @@ func (c *compiler) buildTree() {
 		}
 		return 0
 	})
-	sites := make(map[*use]*site, len(c.sites))
-	for _, at := range c.sites {
-		sites[at.use] = at
-	}
 	conditions := make([]*expr.Checked, len(c.ranked))
 	for i, r := range c.ranked {
-		if r.when != nil {
-			conditions[i] = sites[r.when].checked
+		if at := c.whenOf[r]; at != nil {
+			conditions[i] = at.checked
 		}
+	}
+	return conditions
+}
+
+func (c *compiler) prepareDecisions() {
+	for _, r := range c.written {
 		if r.Reason == "" {
-			r.Reason = describe(r.Rule, sites[r.when])
+			r.Reason = describe(r.Rule, c.whenOf[r])
 		}
 		r.decision = verdict.Decision{
 			Verdict: r.Verdict, Severity: r.Severity, Freezes: r.Freezes,
 			Rule: r.ID, Reason: r.Reason, Category: r.Category, Policy: c.id,
 		}
-	}
-	c.tree = c.env.Tree(conditions)
-	for i, r := range c.ranked {
-		r.Fast = c.tree.Fast(i)
 	}
 }

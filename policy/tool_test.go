@@ -161,6 +161,18 @@ func TestCharges(t *testing.T) {
 	assert.Equal(t, "key of once", charges("close", `{"id":null}`))
 }
 
+func TestMetered(t *testing.T) {
+	p := compile(t, `budgets:
+  - {id: all, unit: usd, cap: 9, per: task}
+  - {id: broken, when: facts.trial, unit: usd, cap: 9, per: task}
+  - {id: others, when: agent.role == "other", unit: usd, cap: 9, per: task}
+  - {id: keyed, key: tool, unit: usd, cap: 9, per: task}
+  - {id: priced, amount: 1, unit: usd, cap: 9, per: task}
+  - {id: tokens, unit: tokens, cap: 9, per: task}`)
+	want := []verdict.Charge{{Budget: p.Budgets()[0], Metered: true}, {Budget: p.Budgets()[1], Metered: true}}
+	assert.Equal(t, want, p.Metered("USD", &verdict.Action{}))
+}
+
 func TestSources(t *testing.T) {
 	p := compile(t, `sources:
   - {label: pii, when: tool == "find" && args.table == "people"}
@@ -186,7 +198,7 @@ func TestSources(t *testing.T) {
 func TestRemember(t *testing.T) {
 	tool, a := desk(t).Tool("get_order"), call(t, "get_order", `{}`)
 	assert.Equal(t, []policy.Memory{{Name: "owner", Key: "A1", Value: "c1"}}, tool.Remember(a, map[string]any{"id": "A1", "customer": "c1"}))
-	assert.Empty(t, tool.Remember(a, map[string]any{"id": "A1"}))
+	assert.Equal(t, []policy.Memory{{Name: "owner", Key: "A1", Forget: true}}, tool.Remember(a, map[string]any{"id": "A1"}))
 	assert.Empty(t, tool.Remember(a, "Error: not found"))
 }
 

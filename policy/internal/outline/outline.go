@@ -20,8 +20,9 @@ type Outline struct {
 	Tests    []*Test // all that Cond and the guards hold
 	Reads    []Read
 	Sums     []Sum
-	Result   bool // it reads result
-	Constant bool // it reads no variable
+	Arg      string // the argument that it is, if it is just that
+	Result   bool   // it reads result
+	Constant bool   // it reads no variable
 }
 
 // Any stands in a path for a key that only a run can tell, or for every key.
@@ -41,7 +42,7 @@ type Read struct {
 // Of outlines a checked expression.
 func Of(tree *ast.AST) *Outline {
 	w := walker{Outline: &Outline{Constant: true}, tree: tree, conds: map[int64]*Cond{}}
-	w.Cond = w.cond(tree.Expr())
+	w.Cond, w.Arg = w.cond(tree.Expr()), w.argument(tree.Expr())
 	w.walk(tree.Expr())
 	return w.Outline
 }

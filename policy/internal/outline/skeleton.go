@@ -166,6 +166,14 @@ func (w *walker) field(e ast.Expr) string {
 	return ""
 }
 
+// argument returns NAME for the expression args.NAME, and otherwise "".
+func (w *walker) argument(e ast.Expr) string {
+	if s := e.AsSelect(); e.Kind() == ast.SelectKind && !s.IsTestOnly() && w.field(s.Operand()) == "args" {
+		return s.FieldName()
+	}
+	return ""
+}
+
 // constant returns a literal string, boolean, or number that a float64 holds exactly.
 func constant(e ast.Expr) (any, bool) {
 	const exact = 1 << 53

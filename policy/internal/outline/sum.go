@@ -1,8 +1,6 @@
 package outline
 
 import (
-	"strings"
-
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
@@ -42,12 +40,9 @@ func (w *walker) arithmetic(e ast.Expr, name string, args []ast.Expr, from [2]or
 	sum := Sum{At: e.ID(), Guard: w.guard, Numeric: name != operators.Add}
 	for i, arg := range args {
 		kind := w.tree.GetType(arg.ID()).Kind()
-		o := Operand{Type: numberTypes[kind], Outside: kind == types.DynKind && len(from[i].paths) > 0}
+		o := Operand{Type: numberTypes[kind], Outside: kind == types.DynKind && len(from[i].paths) > 0, Arg: w.argument(arg)}
 		if o.Type == "" && kind != types.DynKind {
 			return false
-		}
-		if rest, ok := strings.CutPrefix(w.field(arg), "args."); ok && !strings.Contains(rest, ".") {
-			o.Arg = rest
 		}
 		sum.Operands[i], sum.Numeric = o, sum.Numeric || o.Type != ""
 	}
