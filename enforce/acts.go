@@ -1,6 +1,10 @@
 package enforce
 
 import (
+	"maps"
+	"slices"
+
+	"github.com/stilegate/stilegate/enforce/internal/canon"
 	"github.com/stilegate/stilegate/policy"
 	"github.com/stilegate/stilegate/verdict"
 )
@@ -9,26 +13,139 @@ import (
 type act struct {
 	*verdict.Action
 	plan *policy.Tool
+	step *canon.Step // nil unless the tool is built in
+	// aside marks an act that can only tighten the verdict: a harmless builtin
+	// of the shell, or the name of a tool that is judged as a built-in one.
+	aside bool
 }
 
 // A subject is what is judged: the call as it was made, and each act in it.
 type subject struct {
 	action verdict.Action
-	acts   []act
+	acts   []act // a built-in tool's steps come first, then the call under its own name if that differs
 	oneAct [1]act
+	// expanded is set for a call of a built-in tool, or of one that is judged as such.
+	expanded *expansion
+}
+
+type expansion struct {
+	canon.Call
+	tool string
+	from map[string]string
 }
 
 // setArgs makes args the arguments to judge. It reports whether they can be.
 func (c *Call) setArgs(args map[string]any) bool {
 	c.action.Args = args
 	c.scan()
-	c.acts = append(c.oneAct[:0], act{&c.action, c.edition.policy.Tool(c.tool)})
+	own := act{Action: &c.action, plan: c.edition.policy.Tool(c.tool)}
+	builtin, from := own.plan.As()
+	if canon.BuiltIn(c.tool) {
+		builtin = c.tool
+	}
+	if builtin == "" {
+		c.acts = append(c.oneAct[:0], own)
+	} else if err := c.expand(own, builtin, from); err != nil {
+		return c.tighten(badArgs(err))
+	}
 	c.gatherFacts()
 	return true
 }
 
+// expand makes an act of each step that a built-in tool would take.
+func (c *Call) expand(own act, builtin string, from map[string]string) error {
+	call, err := c.gate.resolver.Expand(builtin, renamed(own.Args, from))
+	if err != nil {
+		return err
+	}
+	c.expanded = &expansion{call, builtin, from}
+	actions := make([]verdict.Action, len(call.Steps))
+	c.acts = make([]act, len(actions), len(actions)+1)
+	allAside := true
+	for i := range actions {
+		step := &call.Steps[i]
+		actions[i] = c.action
+		actions[i].Tool, actions[i].Args = step.Tool, step.Args()
+		c.acts[i] = act{&actions[i], c.edition.policy.Tool(step.Tool), step, step.Incidental}
+		allAside = allAside && step.Incidental
+	}
+	if allAside { // something must answer to the policy's default
+		c.acts[0].aside = false
+	}
+	if builtin != c.tool {
+		own.aside = true
+		c.acts = append(c.acts, own)
+	}
+	return nil
+}
+
+// renamed returns a tool's arguments under the names that its built-in has for them.
+func renamed(args map[string]any, from map[string]string) map[string]any {
+	if len(from) == 0 {
+		return args
+	}
+	out := maps.Clone(args)
+	for name, own := range from {
+		delete(out, name)
+		delete(out, own)
+	}
+	for name, own := range from {
+		if value, given := args[own]; given {
+			out[name] = value
+		}
+	}
+	return out
+}
+
+// ownAct returns the call under its own name, if it is judged as a built-in tool too.
+func (c *Call) ownAct() *act {
+	if last := &c.acts[len(c.acts)-1]; last.aside && last.step == nil {
+		return last
+	}
+	return nil
+}
+
 // collectCharges works out what the call asks of each budget.
 func (c *Call) collectCharges() (err error) {
-	c.charges, err = c.acts[0].plan.Charges(&c.action, c.fewCharges[:0])
-	return err
+	if len(c.acts) == 1 {
+		c.charges, err = c.acts[0].plan.Charges(c.acts[0].Action, c.fewCharges[:0])
+		return err
+	}
+	c.charges = c.fewCharges[:0]
+	if len(c.edition.policy.Budgets()) == 0 {
+		return nil
+	}
+	// A budget that would charge any call at all counts this one once. If that
+	// cannot be told, each act is charged, which is the strict side.
+	blank := c.action
+	blank.Tool, blank.Args = "", nil
+	general, _ := c.edition.policy.Tool("").Charges(&blank, nil)
+	var charges []verdict.Charge
+	for _, a := range c.acts {
+		if a.aside && a.step != nil {
+			continue
+		}
+		if charges, err = a.plan.Charges(a.Action, charges[:0]); err != nil {
+			return err
+		}
+		for _, charge := range charges {
+			once := a.aside || a.step.Again || slices.ContainsFunc(general, func(g verdict.Charge) bool { return g.Budget == charge.Budget })
+			c.addCharge(charge, once)
+		}
+	}
+	return nil
+}
+
+// addCharge adds to an earlier charge of the same budget and key or, if it
+// counts only once, keeps the greater.
+func (c *Call) addCharge(charge verdict.Charge, once bool) {
+	i := slices.IndexFunc(c.charges, func(old verdict.Charge) bool { return old.Budget == charge.Budget && old.Key == charge.Key })
+	switch {
+	case i < 0:
+		c.charges = append(c.charges, charge)
+	case !once:
+		c.charges[i].Amount = c.charges[i].Amount.Add(charge.Amount)
+	case charge.Amount.Cmp(c.charges[i].Amount) > 0:
+		c.charges[i].Amount = charge.Amount
+	}
 }

@@ -13,6 +13,7 @@ type edition struct {
 	policy     *policy.Policy
 	remembered []string
 	inside     *verdict.Matcher
+	own        ownFiles
 	roles      map[string]*role // empty in a policy without roles
 }
 
@@ -28,6 +29,9 @@ func (g *Gate) newEdition(p *policy.Policy) (*edition, error) {
 		return nil, fmt.Errorf("inside: %w", err)
 	}
 	e := &edition{policy: p, remembered: p.Remembered(), inside: inside, roles: map[string]*role{}}
+	if e.own, err = g.ownFiles(p); err != nil {
+		return nil, err
+	}
 	for _, name := range p.Roles() {
 		r := new(role)
 		r.Role, _ = p.Role(name)

@@ -1,8 +1,9 @@
 package enforce
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/stilegate/stilegate/policy"
 	"github.com/stilegate/stilegate/taint"
@@ -13,30 +14,60 @@ import (
 // that it should, and whether a guard objects. A call that conditions have
 // changed is judged without the policy's default.
 func (c *Call) judge() {
+	if c.expanded != nil {
+		c.checkVariables()
+	}
 	for i := range c.acts {
 		a := &c.acts[i]
-		if c.scope != nil && !c.scope.Tool(a.Tool) {
-			c.tighten(guardScope.because(fmt.Sprintf("This tool is outside the scope of role %q, which has: %s.",
-				c.agent.Role, strings.Join(c.scope.Scope().Tools, ", "))))
-		}
+		c.checkScope(a)
 		if err := a.plan.CheckArgs(a.Args); err != nil {
 			c.tighten(badArgs(err))
 		}
-		if c.changed {
-			c.rule(c.edition.policy.Recheck(a.Action))
-		} else {
-			c.rule(c.edition.policy.Eval(a.Action))
+		c.checkResources(a)
+		c.askRules(a)
+	}
+	// Guards come after all rules, so that among equals a rule is named.
+	for i := range c.acts {
+		a := &c.acts[i]
+		if a.step != nil {
+			c.guardStep(a.step)
 		}
-		if len(a.Session.Labels) > 0 && !a.plan.Inside() {
-			c.guardEgress(a)
+		if len(a.Session.Labels) > 0 && !a.aside {
+			c.guardLabels(a)
 		}
 		if a.plan.Irreversible(a.Action) {
 			c.tighten(guardIrreversible.because("This cannot be undone, so a person must approve it."))
 		}
 	}
+	if c.expanded != nil {
+		c.guardOperands()
+	}
 	if repeats := c.edition.policy.LoopRepeats(); c.session.memory.Looping(c.hash, repeats) {
 		c.guard(&c.acts[0], guardLoop, fmt.Sprintf(
 			"This call has given the same result %d times, with nothing new between. Try something else.", repeats))
+	}
+}
+
+func (c *Call) askRules(a *act) {
+	var d verdict.Decision
+	if c.changed || a.aside {
+		d = c.edition.policy.Recheck(a.Action)
+	} else {
+		d = c.edition.policy.Eval(a.Action)
+	}
+	if a.step == nil || d.Conditions == nil || len(d.Conditions.Set) == 0 {
+		c.rule(d)
+		return
+	}
+	// The rule speaks of the built-in tool's arguments, and the call has its own.
+	terms := *d.Conditions
+	terms.Set = make(map[string]any, len(terms.Set))
+	for name, value := range d.Conditions.Set {
+		terms.Set[cmp.Or(c.expanded.from[name], name)] = value
+	}
+	d.Conditions = &terms
+	if c.rule(d); a.Tool != c.expanded.tool {
+		c.tighten(badArgs(errors.New("a rule would change a redirection, which cannot be done inside a command")))
 	}
 }
 
@@ -53,6 +84,40 @@ func (c *Call) scan() {
 		c.action.Carried = append(c.action.Carried, h.Label)
 	}
 }
+
+var guardUntrusted = guard{verdict.GuardUntrusted, verdict.Escalate, verdict.High}
+
+// guardLabels applies the guards for a session that has seen labelled content.
+func (c *Call) guardLabels(a *act) {
+	if c.external(a) {
+		c.guardEgress(a)
+	}
+	for _, h := range c.hits {
+		if h.Label == taint.Untrusted && (a.Tool == verdict.Exec || a.Tool == verdict.FileWrite) {
+			c.guard(a, guardUntrusted, "The arguments carry "+describe(h)+", so a person must approve running or writing it.")
+		}
+	}
+}
+
+// A confiner is an adapter that may run a command in the gate's own sandbox.
+type confiner interface{ confines(*Call) bool }
+
+// external reports whether an act could take content outside.
+func (c *Call) external(a *act) bool {
+	if own := c.ownAct(); a.plan.Inside() || own != nil && own.plan.Inside() {
+		return false
+	}
+	switch a.Tool {
+	case verdict.HTTP:
+		return !c.edition.inside.Host(a.step.Host, a.step.Port)
+	case verdict.Exec:
+		sandbox, ok := c.adapter.(confiner)
+		return !ok || !sandbox.confines(c)
+	}
+	return !isFileTool(a.Tool)
+}
+
+func isFileTool(tool string) bool { return tool == verdict.FileRead || tool == verdict.FileWrite }
 
 // guardEgress keeps labelled content from leaving by an external act.
 func (c *Call) guardEgress(a *act) {
@@ -78,14 +143,21 @@ func describe(h hit) string {
 	return fmt.Sprintf("content labelled %s (from %s)", h.Label, from)
 }
 
-// guard applies a guard that the policy can make exceptions to.
+// guard applies a guard that the policy can make exceptions to, for the act or
+// for the tool that it was called by.
 func (c *Call) guard(a *act, g guard, reason string) {
-	if g.verdict.Stricter(c.decision.Verdict) && !c.edition.policy.Excepts(g.rule, a.Action) {
+	if !g.verdict.Stricter(c.decision.Verdict) || c.edition.policy.Excepts(g.rule, a.Action) {
+		return
+	}
+	if own := c.ownAct(); own == nil || !c.edition.policy.Excepts(g.rule, own.Action) {
 		c.tighten(g.because(reason))
 	}
 }
 
 // alwaysExternal reports whether labelled content may reach the tool in no call.
 func alwaysExternal(p *policy.Policy, tool string) bool {
-	return !p.Tool(tool).Inside() && tool != verdict.FileRead && tool != verdict.FileWrite
+	builtin, _ := p.Tool(tool).As()
+	builtin = cmp.Or(builtin, tool)
+	mayBeInside := builtin == verdict.HTTP && len(p.Inside().Hosts) > 0 || tool == verdict.Exec
+	return !p.Tool(tool).Inside() && !p.Tool(builtin).Inside() && !isFileTool(builtin) && !mayBeInside
 }

@@ -45,7 +45,10 @@ type walker struct {
 	jumps  *state // where a break, continue or return may have left
 	seen   *state // all states so far, joined
 
+	at syntax.Pos // of the current statement in the outermost script
+
 	depth, work, bytes int
+	again              int // above 0 while the same text is walked once more
 
 	variables
 	functions map[string][]*function
@@ -186,6 +189,8 @@ func (w *walker) add(s Step) {
 		w.fail(errTooMuch)
 		return
 	}
+	s.Line, s.Column = int32(w.at.Line()), int32(w.at.Col())
+	s.Again = s.Again || w.again > 0
 	w.call.Steps = append(w.call.Steps, s)
 }
 
@@ -199,8 +204,8 @@ func (w *walker) emit(words []word, in *state, incidental bool) {
 		argv[i] = words[i].value()
 		w.unknowns = w.unknowns || !words[i].known()
 	}
-	for _, dir := range in.folders() {
-		w.add(Step{Tool: verdict.Exec, Argv: argv, Incidental: incidental, dir: dir, args: w.given})
+	for i, dir := range in.folders() {
+		w.add(Step{Tool: verdict.Exec, Argv: argv, Incidental: incidental, Again: i > 0, dir: dir, args: w.given})
 	}
 }
 

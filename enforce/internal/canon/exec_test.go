@@ -212,6 +212,8 @@ func TestHiddenCommandsAreUnknown(t *testing.T) {
 		`sh -c 'ls &>/dev/null rm'`, `sh -c '((rm))'`, `sh -c '[[ a || rm ]]'`, `sh -c "echo \$'a\\'; rm #'"`, `zsh -c 'ls *(e:rm:)'`,
 		"echo \"$\\\n(rm)\"", `echo "${a:-'$(rm)'}"`, `echo ${a:-<(rm)}`, `echo @($(rm))`, "echo `echo '`;rm;`'`",
 		"cat <<E\n$(echo '\nE\nrm\n')\nE", "cat <<EOF\nE\\\nOF\nrm\nEOF", "echo $(cat <<E\nE)\nrm\nE\n)", `echo $(( '$(rm)' ))`,
+		"cat <<'E'#; rm\nE", "cat <<E'#'#; rm\nE#",
+		"ls # a\\\nrm", "ls >f # a\\\nrm", "x=1 # a\\\nrm", "echo $(ls # a\\\nrm\n)", "if ls # a\\\nrm; then :; fi", "ls a\\\\\\\nb",
 	} {
 		if call, err := r.Expand(verdict.Exec, map[string]any{"command": command}); err == nil {
 			assert.Contains(t, strings.Split(outline(r, call), "; "), "?", command)
@@ -225,7 +227,9 @@ func TestOperands(t *testing.T) {
 	names := func(command string) bool {
 		call, err := r.Expand(verdict.Exec, map[string]any{"command": command})
 		require.NoError(t, err)
-		return slices.Contains(slices.Collect(call.Operands()), r.root+"/state/key")
+		found := false
+		require.True(t, call.Operands(func(path string) { found = found || path == r.root+"/state/key" }))
+		return found
 	}
 	for _, command := range []string{
 		`cat state/key`, `cat link`, `cd sub; cat ../state/key`, `cat st*/k?y`, `cat ~/state/key`, `cat "$PWD/link"`, `dd if=link`,
@@ -287,9 +291,7 @@ func FuzzCommand(f *testing.F) {
 		for _, s := range call.Steps {
 			require.NotEmpty(t, s.Args())
 		}
-		for path := range call.Operands() {
-			require.True(t, filepath.IsAbs(path), path)
-		}
+		call.Operands(func(path string) { require.True(t, filepath.IsAbs(path), path) })
 	})
 }
 

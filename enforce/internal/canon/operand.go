@@ -1,7 +1,6 @@
 package canon
 
 import (
-	"iter"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,33 +12,32 @@ type operand struct {
 	dirs  []string // nil if unknown
 }
 
-// Operands yields the files, free of links, that a command's words may name:
+// Operands visits the files, free of links, that a command's words may name:
 // whole words, the values of options and variables, and what patterns match
-// now. It cannot see a name that the command puts together as it runs.
-func (c *Call) Operands() iter.Seq[string] {
-	return func(yield func(string) bool) {
-		g := guesser{Resolver: c.resolver, yield: yield, left: maxWork}
-		for _, o := range c.operands {
-			dirs := o.dirs
-			if dirs == nil {
-				dirs = c.folders
-			}
-			for _, dir := range dirs {
-				for i := range o.words {
-					g.word(dir, &o.words[i])
-				}
+// now. It cannot see a name that the command puts together as it runs. It
+// reports false if it gave up, after half a million names.
+func (c *Call) Operands(visit func(path string)) (complete bool) {
+	g := guesser{Resolver: c.resolver, left: maxWork}
+	for _, o := range c.operands {
+		dirs := o.dirs
+		if dirs == nil {
+			dirs = c.folders
+		}
+		for _, dir := range dirs {
+			for i := range o.words {
+				g.word(dir, &o.words[i], visit)
 			}
 		}
 	}
+	return g.left >= 0
 }
 
 type guesser struct {
 	*Resolver
-	yield func(string) bool
-	left  int // names still to look at
+	left int // names still to look at
 }
 
-func (g *guesser) word(dir string, x *word) {
+func (g *guesser) word(dir string, x *word, visit func(string)) {
 	text := x.text
 	if !x.known() && x.node != nil {
 		home, _ := os.UserHomeDir()
@@ -57,17 +55,17 @@ func (g *guesser) word(dir string, x *word) {
 		return
 	}
 	if !strings.HasPrefix(text, "-") {
-		g.name(dir, strings.TrimPrefix(strings.TrimPrefix(text, "@"), "file://"), !x.known())
+		g.name(dir, strings.TrimPrefix(strings.TrimPrefix(text, "@"), "file://"), !x.known(), visit)
 	} else if len(text) > 3 && text[1] != '-' { // -oFILE
-		g.name(dir, text[2:], false)
+		g.name(dir, text[2:], false, visit)
 	}
 	if _, value, found := strings.Cut(text, "="); found {
-		g.name(dir, strings.TrimPrefix(value, "@"), false)
+		g.name(dir, strings.TrimPrefix(value, "@"), false, visit)
 	}
 }
 
-// name yields what path names, as a pattern too if it may be one.
-func (g *guesser) name(dir, path string, pattern bool) {
+// name visits what path names, as a pattern too if it may be one.
+func (g *guesser) name(dir, path string, pattern bool, visit func(string)) {
 	if g.left--; g.left < 0 || path == "" {
 		return
 	}
@@ -76,8 +74,8 @@ func (g *guesser) name(dir, path string, pattern bool) {
 		if rest, own := strings.CutPrefix(path, "/proc/self/cwd/"); own {
 			path = rest
 		}
-		if file, _, err := g.resolveFrom(dir, path); err == nil && !g.yield(file) {
-			g.left = 0
+		if file, _, err := g.resolveFrom(dir, path); err == nil {
+			visit(file)
 		}
 		return
 	}
@@ -89,7 +87,7 @@ func (g *guesser) name(dir, path string, pattern bool) {
 	for _, entry := range entries {
 		name := entry.Name()
 		if matches, _ := filepath.Match(glob, name); matches && (name[0] != '.' || glob[0] == '.') {
-			g.name(joinPath(dir, folder+name), "./"+rest, rest != "")
+			g.name(joinPath(dir, folder+name), "./"+rest, rest != "", visit)
 		}
 	}
 }

@@ -57,12 +57,14 @@ func (w *walker) program(words []word, in *state) {
 	case in.search == w.search && w.stable && !hasFolder(name):
 		w.named(words, name, in)
 	default:
-		for _, dir := range in.folders() {
+		for i, dir := range in.folders() {
 			here := in
 			if len(in.dirs) > 1 {
 				here = in.with(func(s *state) { s.dirs = []string{dir} })
 			}
+			w.again += i
 			w.programIn(dir, words, here)
+			w.again -= i
 		}
 	}
 }

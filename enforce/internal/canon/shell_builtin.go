@@ -47,6 +47,9 @@ func (w *walker) simple(c *syntax.CallExpr, in *state) (ok, failed *state) {
 	if len(words) == 0 {
 		return env, env
 	}
+	if w.outermost { // again, after the substitutions
+		w.at = c.Args[0].Pos()
+	}
 	ok, failed = w.invoke(words, env)
 	if env == in {
 		return ok, failed

@@ -37,6 +37,9 @@ func (w *walker) stmt(s *syntax.Stmt, in *state) (ok, failed *state) {
 		return in, in
 	}
 	w.stdin = nil
+	if w.outermost {
+		w.at = s.Position
+	}
 	if len(s.Redirs) > 0 {
 		w.stdin = w.redirects(s, in)
 	}
@@ -163,7 +166,9 @@ func (w *walker) loop(in *state, round func(*state) *state) *state {
 	w.jumps = nil
 	for n := 0; w.err == nil; n++ {
 		defined, redirected := len(w.defined), w.redirected
+		w.again += n
 		out := join(in, round(in))
+		w.again -= n
 		if out = join(out, w.jumps); out.equal(in) && defined == len(w.defined) && redirected == w.redirected {
 			break
 		}

@@ -25,6 +25,7 @@ type script struct {
 	dialect dialect
 	// Inside $(...), a here-document can also end at a line such as "EOF)".
 	substituted bool
+	outermost   bool
 }
 
 // The parser takes a carriage return for white space, and a shell for a letter.
@@ -46,7 +47,10 @@ func (w *walker) walkScript(s script, in *state) (ok, failed *state) {
 	if w.err != nil {
 		return in, in
 	}
-	if strings.Contains(s.source, "\\\n") && splitsToken(s.source) {
+	continued := strings.Contains(s.source, "\\\n")
+	doubtful := hasDoubtfulHash(s.source, continued)
+	syntax.KeepComments(doubtful)(w.parser)
+	if continued && splitsToken(s.source) {
 		w.opaque("a backslash at the end of a line splits an operator: join the lines")
 	}
 	w.reader = sourceReader{}
@@ -56,8 +60,11 @@ func (w *walker) walkScript(s script, in *state) (ok, failed *state) {
 		w.fail(parseError(err, w.depth > 0))
 		return in, in
 	}
+	if doubtful {
+		w.checkComments(file, s.source)
+	}
 	outer := w.script
-	w.script = s
+	w.script, w.outermost = s, w.depth == 0 && w.bytes == len(s.source)
 	ok, failed = w.stmts(file.Stmts, in)
 	w.script = outer
 	return ok, failed
@@ -82,6 +89,44 @@ func splitsToken(source string) bool {
 		}
 		source = after
 	}
+}
+
+// hasDoubtfulHash reports whether checkComments could find anything.
+func hasDoubtfulHash(source string, continued bool) bool {
+	for at := 0; ; at++ {
+		n := strings.IndexByte(source[at:], '#')
+		if at += n; n < 0 || continued || !beginsWord(source, at) {
+			return n >= 0
+		}
+	}
+}
+
+func beginsWord(source string, at int) bool {
+	return at == 0 || strings.IndexByte(" \t\n;&|(", source[at-1]) >= 0
+}
+
+// checkComments refuses the comments that the parser reads unlike a shell: it
+// joins the line after one that ends in a backslash to the command before it,
+// and sees some in the middle of a word.
+func (w *walker) checkComments(file *syntax.File, source string) {
+	depth := 0
+	syntax.Walk(file, func(node syntax.Node) bool {
+		if node == nil {
+			depth--
+			return true
+		}
+		if comment, ok := node.(*syntax.Comment); ok {
+			at := min(int(comment.Hash.Offset()), len(source))
+			line, _, _ := strings.Cut(source[at:], "\n")
+			if strings.HasSuffix(line, `\`) || !beginsWord(source, at) || strings.HasSuffix(source[:at], "\\\n") {
+				w.fail(fmt.Errorf("the comment on line %d needs a space before it, and no backslash at its end", comment.Hash.Line()))
+			}
+		}
+		if depth++; depth > 4*maxDepth {
+			w.fail(errTooDeep)
+		}
+		return w.err == nil
+	})
 }
 
 // parseError keeps the position and drops the parser's text, which may quote the command.

@@ -107,13 +107,13 @@ func (w *walker) open(tool string, target word, in *state) {
 		w.fail(err)
 		w.add(step)
 	}
-	for _, dir := range in.folders() {
+	for i, dir := range in.folders() {
 		path := w.locate(dir, target.text)
 		if path == "" {
 			w.call.operands = append(w.call.operands, operand{[]word{target}, nil})
 			w.add(Step{Tool: tool, Why: "the folder of a redirection cannot be known: give the whole path"})
 		} else if path != "/dev/null" {
-			w.add(Step{Tool: tool, Path: path})
+			w.add(Step{Tool: tool, Path: path, Again: i > 0})
 		}
 		if filepath.IsAbs(target.text) {
 			break

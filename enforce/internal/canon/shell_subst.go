@@ -16,7 +16,7 @@ func (w *walker) substitutions(parts []syntax.WordPart, quoted bool, in *state) 
 		switch p := part.(type) {
 		case *syntax.Lit:
 			if hidesSubstitution(p.Value, !quoted) {
-				w.misread("a substitution in this place")
+				w.misread("a substitution or a continued line in this place")
 			}
 		case *syntax.SglQuoted:
 			// In "${x:-'...'}" the single quotes are letters.
@@ -59,6 +59,8 @@ var plainEscapes = strings.NewReplacer(`\n`, "", `\t`, "", `\r`, "")
 func hidesSubstitution(text string, processes bool) bool {
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
+		case strings.HasPrefix(text[i:], "\\\n"): // a continuation that the parser missed
+			return true
 		case c == '\\':
 			i++
 		case c == '`':

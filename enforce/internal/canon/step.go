@@ -29,6 +29,10 @@ type Step struct {
 	// Incidental marks a command that needs no entry in a role's list and no
 	// rule that allows it, such as "set -e". Rules can still refuse it.
 	Incidental bool
+	// Again marks a step that may be an earlier one once more, in another folder.
+	Again bool
+	// Line and Column say where in a shell command it is, or are 0.
+	Line, Column int32
 	// Why says what keeps the program or the path from being known.
 	Why string
 
