@@ -32,7 +32,7 @@ const (
 )
 
 // patience is how long a lease's holder has to answer before it is taken for dead.
-var patience = time.Second
+const patience = time.Second
 
 // ErrClosed is what spending returns after [Ledger.Close].
 var ErrClosed = errors.New("budget: the ledger is closed")
@@ -141,16 +141,22 @@ func (l *Ledger) tend(ctx context.Context) {
 			l.mu.Unlock()
 			_ = l.flush(ctx, jobs)
 		case now := <-idle.C:
-			_ = l.flushWhere(ctx, func(c *counter) bool {
-				l.clock = now.UnixMicro()
-				used := c.used
-				c.used, c.seen = false, glimpse{}
-				return !used || c.stale || l.clock-c.taken > maxLeaseAge.Microseconds()
-			})
+			_ = l.tick(ctx, now)
 		case <-renew.C:
 			_ = l.renew(ctx)
 		}
 	}
+}
+
+// tick flushes the counters that were not used since the last tick, or whose
+// leases are stale or old.
+func (l *Ledger) tick(ctx context.Context, now time.Time) error {
+	return l.flushWhere(ctx, func(c *counter) bool {
+		l.clock = now.UnixMicro()
+		used := c.used
+		c.used, c.seen = false, glimpse{}
+		return !used || c.stale || l.clock-c.taken > maxLeaseAge.Microseconds()
+	})
 }
 
 // flushWhere flushes the counters that pick, which runs under the lock, selects.
