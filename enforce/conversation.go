@@ -42,6 +42,9 @@ func (e *Evaluator) conversation(ctx context.Context, l *line) (*conversation, e
 	}
 	talk, err := e.join(ctx, key, 0)
 	if err != nil {
+		if l.session != "" {
+			e.current[l.session] = &conversation{conversationKey: key} // so that its next line has the same parent
+		}
 		return nil, err
 	}
 	isNew := e.current[l.session] != talk
@@ -114,7 +117,7 @@ func (e *Evaluator) senderOf(ctx context.Context, key conversationKey, depth int
 	if key.parent == "" {
 		return nil, nil
 	}
-	if talk := e.current[key.parent]; talk != nil {
+	if talk := e.current[key.parent]; talk != nil && talk.session != nil {
 		return talk, nil
 	}
 	var kept keptConversation
@@ -169,6 +172,6 @@ func (g *Gate) refusedSession(ctx context.Context, config *SessionConfig, parent
 	s := g.newSession(config)
 	s.parent, s.named = parent, false
 	s.reach.Store(&reach{standing: standing{agent: s.agent, scope: noScope}, denial: why})
-	s.account = g.ledger.Account(ownerOf([]identity.Link{s.link()}))
+	s.openAccount([]identity.Link{s.link()})
 	return s, s.openMemory(ctx)
 }

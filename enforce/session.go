@@ -50,6 +50,8 @@ type Session struct {
 	reach   atomic.Pointer[reach]
 	memory  *session.Session
 	account *budget.Account
+	lineage []budget.Owner // the session, then each ancestor up to the root
+	recent  recentCalls
 
 	named  bool         // whether it can be started again
 	own    bool         // whether it works on its own authority, and so follows the policy wherever it goes

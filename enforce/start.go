@@ -40,10 +40,9 @@ func (g *Gate) start(ctx context.Context, config *SessionConfig, given *facts) (
 	if s.facts, err = newFacts(config.Facts); err != nil {
 		return nil, err
 	}
-	if s.sender = g.sessionOf(ctx); s.sender != nil && s.sender.memoryKey() == s.memoryKey() {
-		s.sender = s.sender.sender // a session that is started again on its own context
-	}
-	if s.sender != nil {
+	if s.sender = g.sessionOf(ctx); s.sender != nil && s.sender.named && s.sender.memoryKey() == s.memoryKey() {
+		s.sender, given = s.sender.sender, nil // on its own context a session goes on as it was
+	} else if s.sender != nil {
 		s.parent, given = s.sender.id, cmp.Or(given, &s.sender.facts)
 	}
 	if err := s.admit(ctx, g.inForce.Load(), config, given); err != nil {
@@ -52,7 +51,7 @@ func (g *Gate) start(ctx context.Context, config *SessionConfig, given *facts) (
 		}
 		return nil, s.refusal("session", fmt.Errorf("starting the session: %w", err))
 	}
-	s.account = g.ledger.Account(ownerOf(s.reach.Load().grant.Links()))
+	s.openAccount(s.reach.Load().grant.Links())
 	return s, nil
 }
 
@@ -68,7 +67,7 @@ func (g *Gate) newSession(config *SessionConfig) *Session {
 	return s
 }
 
-// admit gives the session its memory and its grant.
+// admit gives the session its memory and its grant. given is set in a handoff within the process.
 func (s *Session) admit(ctx context.Context, e *edition, config *SessionConfig, given *facts) error {
 	if config.Token != "" {
 		return s.accept(ctx, e, config)
@@ -79,7 +78,7 @@ func (s *Session) admit(ctx context.Context, e *edition, config *SessionConfig, 
 	if err := s.openMemory(ctx); err != nil {
 		return err
 	}
-	if s.sender != nil {
+	if given != nil {
 		return s.takeOver(ctx, e, *given)
 	}
 	if record := s.memory.Record(); record != nil {
@@ -194,16 +193,13 @@ func (s *Session) resume(ctx context.Context, e *edition, record []byte) error {
 	return s.settleIn(ctx, "grant", r, given)
 }
 
-// ownerOf returns who spends under the last link: its holder, and every ancestor.
-func ownerOf(links []identity.Link) (o budget.Owner) {
-	var ancestors []budget.Owner
-	for i := range links {
-		if i > 0 {
-			ancestors = append(ancestors, o)
-		}
-		l := &links[i]
-		o = budget.Owner{Session: l.Session, Task: l.Task, Agent: l.Agent, Role: l.Role, Shares: l.Shares}
+// openAccount lets the session spend, against itself and every ancestor.
+func (s *Session) openAccount(links []identity.Link) {
+	s.lineage = make([]budget.Owner, 0, len(links))
+	for _, l := range slices.Backward(links) {
+		s.lineage = append(s.lineage, budget.Owner{Session: l.Session, Task: l.Task, Agent: l.Agent, Role: l.Role, Shares: l.Shares})
 	}
-	o.Ancestors = ancestors
-	return o
+	owner := s.lineage[0]
+	owner.Ancestors = s.lineage[1:]
+	s.account = s.gate.ledger.Account(owner)
 }
