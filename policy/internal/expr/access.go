@@ -163,8 +163,14 @@ func (n *node) topLevel() {
 
 func (n *node) selection(how access) {
 	from, by := n.args[0], n.args[1]
+	named := how == required && by.value.k == kString
 	n.run = func(f *frame) value {
 		of, how := from.run(f), how
+		if m, ok := of.x.(goMap[any]); ok && named && of.k == kMap && of.n == 0 { // a field of plain JSON
+			if v, ok := m[by.value.str()]; ok {
+				return n.blame(ofGo(v))
+			}
+		}
 		if of.k >= kSome { // what follows an optional is optional too
 			if of = n.blame(of.unwrap()); how == required {
 				how = ifPresent

@@ -136,6 +136,9 @@ func surcharge(name string, operands []value, size int) float64 {
 		}
 		return 0
 	}
+	if strings.HasPrefix(name, "get") && length(1) > 0 { // it may load a time zone
+		return 400
+	}
 	switch name {
 	case "distinct":
 		return length(0) * float64(size) / itemCopied

@@ -1,9 +1,6 @@
 package expr
 
-import (
-	"strings"
-	"time"
-)
+import "time"
 
 var clockFields = map[string]func(time.Time) int{
 	"getFullYear":   time.Time.Year,
@@ -24,11 +21,11 @@ func clock(n *node) operation {
 	}
 	if len(n.args) == 2 {
 		name := n.args[1].value
-		if name.k != kString || !strings.Contains(name.str(), "/") && name.str() != "UTC" {
+		if name.k != kString || name.n == 0 || name.str() == "Local" {
 			return nil
 		}
 		var err error
-		if zone, err = time.LoadLocation(name.str()); err != nil {
+		if zone, err = time.LoadLocation(name.str()); err != nil { // cel-go also takes offsets
 			return nil
 		}
 	}

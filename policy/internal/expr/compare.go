@@ -53,63 +53,6 @@ func order(x, y value) (int, bool) {
 	return cmp.Compare(x.n, y.n), true
 }
 
-// specialise gives the commonest tests against a constant closures of their own.
-func (n *node) specialise() {
-	if len(n.args) != 2 || !n.args[1].constant() {
-		return
-	}
-	subject, fixed := n.args[0].raw(), n.args[1].value
-	if r, ok := relations[n.op]; ok && fixed.small() {
-		limit := fixed.float()
-		n.run = func(f *frame) value {
-			v := subject.run(f)
-			if v.k == kErr {
-				return v
-			}
-			if !v.number() {
-				return n.blame(failOn(mismatch, v))
-			}
-			switch d := v.float(); {
-			case d < limit:
-				return ofBool(r[0])
-			case d > limit:
-				return ofBool(r[2])
-			case d == limit:
-				return ofBool(r[1])
-			}
-			return ofBool(false) // NaN
-		}
-		return
-	}
-	keys, want := keysOf(n.op, fixed), n.op != operators.NotEquals
-	switch {
-	case keys == nil:
-		return
-	case len(keys) == 1 && keys[0].k == kString:
-		s := keys[0].str()
-		n.run = func(f *frame) value {
-			v := subject.run(f)
-			if v.k == kErr {
-				return v
-			}
-			return ofBool((v.k == kString && v.str() == s) == want)
-		}
-	default:
-		set := new(lookup[bool])
-		for _, key := range keys {
-			set.put(key, true)
-		}
-		n.run = func(f *frame) value {
-			v := subject.run(f)
-			if v.k == kErr {
-				return v
-			}
-			return ofBool(set.get(v) == want)
-		}
-	}
-	n.costly = false
-}
-
 // equal is ==. A difference anywhere wins over a part that is an error.
 func (f *frame) equal(x, y value, depth int) value {
 	switch {

@@ -114,8 +114,11 @@ func (v value) table() table { return v.x.(table) }
 
 // at returns item i of a list.
 func (v value) at(i int) value {
-	if s, ok := v.x.(goSlice[any]); ok {
+	switch s := v.x.(type) { // the commonest lists, without a dynamic call
+	case goSlice[any]:
 		return ofGo(unsafe.Slice(s.first, v.len())[i])
+	case goSlice[string]:
+		return ofString(unsafe.Slice(s.first, v.len())[i])
 	}
 	return v.x.(sequence).at(i, v.len())
 }
@@ -129,13 +132,18 @@ const (
 
 // get returns the entry of map m, or kUnset.
 func (f *frame) get(m, key value) value {
-	if key.k == kString {
-		f.steps -= key.len() / bytesCompared
-	}
 	if m.n == seenTable && key.number() {
 		key = f.decimal(key)
 	}
-	v := m.table().get(f, key)
+	if key.k == kString {
+		f.steps -= key.len() / bytesCompared
+	}
+	var v value
+	if entries, ok := m.x.(goMap[any]); !ok || key.k != kString {
+		v = m.table().get(f, key)
+	} else if entry, ok := entries[key.str()]; ok {
+		v = ofGo(entry)
+	}
 	switch {
 	case m.n == argsMap && v.number():
 		return f.asCatalogued(v, f.doubles[key.str()])

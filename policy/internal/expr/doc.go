@@ -17,6 +17,8 @@
 //     wherever the outcome depends on it. cel-go skips it in == and in.
 //   - The tables of session.seen have text keys, and a number finds its decimal
 //     text: 7 and 7.0 find "7".
+//   - has(agent.role), and the like for session, means that it is not empty.
+//   - A map literal's keys must be strings, numbers or booleans.
 //   - map and filter visit a map's string keys in order.
 //
 // # Errors
@@ -30,5 +32,6 @@
 // about one operation, one list item compared, or two bytes built or matched
 // against a regular expression. Once a condition has run out, the rest of that
 // evaluation of a Tree get 100,000 steps each. Values that are compared or
-// converted whole may be nested 2,000 deep.
+// converted whole may be nested 2,000 deep, and a regular expression that comes
+// from the action may be 16 KB long.
 package expr

@@ -7,6 +7,7 @@ import (
 	"cel.dev/cel-go/common"
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/types"
+	exprpb "google.golang.org/genproto/googleapis/api/expr/v1alpha1"
 )
 
 // An Env checks and compiles the expressions of one policy. It is safe for
@@ -70,11 +71,21 @@ func position(at common.Location) (line, column int) {
 }
 
 func check(env *cel.Env, source string) (*Checked, error) {
-	tree, issues := env.Compile(source)
+	text := common.NewTextSource(source)
+	parsed, errs := dialect().parser.Parse(text)
+	if faults := errs.GetErrors(); len(faults) > 0 {
+		return nil, issueOf(faults[0])
+	}
+	// An Env takes a tree from another parser only as protobuf.
+	proto := &exprpb.ParsedExpr{Expr: must(ast.ExprToProto(parsed.Expr())), SourceInfo: must(ast.SourceInfoToProto(parsed.SourceInfo()))}
+	tree, issues := env.Check(cel.ParsedExprToAstWithSource(proto, text))
 	if issues.Err() != nil {
-		first := issues.Errors()[0]
-		line, column := position(first.Location)
-		return nil, &Issue{line, column, first.Message}
+		return nil, issueOf(issues.Errors()[0])
 	}
 	return &Checked{tree}, nil
+}
+
+func issueOf(e *common.Error) *Issue {
+	line, column := position(e.Location)
+	return &Issue{line, column, e.Message}
 }

@@ -6,11 +6,13 @@ import (
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/ext"
+	"cel.dev/cel-go/parser"
 )
 
 // A language is the dialect of CEL that policies are written in.
 type language struct {
 	plain, withResult *cel.Env
+	parser            *parser.Parser // cel-go's Pratt parser, several times as fast as its default one
 	functions         map[string]*function
 }
 
@@ -27,7 +29,12 @@ var dialect = sync.OnceValue(func() *language {
 		cel.Variable("carried", stringsType),
 		cel.Variable("facts", objectType),
 		cel.Variable("now", cel.TimestampType)))
-	return &language{plain, must(plain.Extend(cel.Variable("result", cel.DynType))), functionsOf(plain)}
+	return &language{
+		plain:      plain,
+		withResult: must(plain.Extend(cel.Variable("result", cel.DynType))),
+		parser:     must(parser.NewParser(parser.EnablePrattParser(true), parser.EnableOptionalSyntax(true), parser.Macros(plain.Macros()...))),
+		functions:  functionsOf(plain),
+	}
 })
 
 // must is for errors that only a fault in this package can cause.

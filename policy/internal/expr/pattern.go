@@ -56,7 +56,7 @@ func programOf(source string) (*syntax.Prog, error) {
 // patternSteps prices a pattern that comes with the call, and so may be built
 // to be slow: each of its instructions may be busy with each byte of the text.
 func patternSteps(source string, text float64) float64 {
-	const maxSource, compiling = 1 << 16, 100
+	const maxSource, compiling = 1 << 14, 100
 	if len(source) > maxSource {
 		return 2 * maxSteps
 	}
