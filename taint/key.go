@@ -9,12 +9,16 @@ import (
 )
 
 const (
-	printBits = 56 // with 64 MB indexed, one lookup in 10^10 matches by chance
+	printBits = 56 // with 64 MB indexed, two lookups in 10^10 match by chance
 
 	minSecret = 6
 	maxSecret = runLen - 1
 	anchorLen = 8 // a scan looks for a secret's first bytes, and then checks the whole
 	sizeBits  = 5 // the low bits of an anchor's print hold the secret's length
+
+	// weakGram marks the print of a gram that is boilerplate. It counts only where
+	// a whole window around it matches too.
+	weakGram = 1
 
 	foldCase = 0x2020202020202020
 )
@@ -55,7 +59,12 @@ func (k Key) GoString() string { return k.String() }
 func (k *Key) gramPrint(b []byte) uint64 {
 	_ = b[gramLen-1]
 	h := mix(le64(b)^k.seed[1], le64(b[8:])^k.seed[2])
-	return mix(h^k.seed[3], le64(b[gramLen-8:])^k.seed[0]) >> (64 - printBits)
+	return mix(h^k.seed[3], le64(b[gramLen-8:])^k.seed[0]) >> (64 - printBits) &^ weakGram
+}
+
+// windowPrint fingerprints the first runLen bytes of b.
+func (k *Key) windowPrint(b []byte) uint64 {
+	return mix(k.gramPrint(b)^k.seed[1], k.gramPrint(b[runLen-gramLen:])^k.seed[2]) >> (64 - printBits)
 }
 
 // secretPrint fingerprints a whole secret, whatever its letter case.

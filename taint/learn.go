@@ -76,20 +76,41 @@ func (l *learner) text(text []byte, depth int) {
 	if textLen(text) < len(text) {
 		l.traits |= hasBinary
 	}
-	values := blankKeys(text)
-	for at := 0; at+runLen <= len(text); at += chunkStep {
-		for _, pick := range l.sampler.pick(l.key, text[at:]) {
-			if i := at + int(pick); hasSubstance(values[i : i+gramLen]) {
-				l.prints = append(l.prints, l.key.gramPrint(text[i:]))
-			}
-		}
-	}
+	l.runs(text)
 	l.words(text)
 	l.numbers(text)
 	if depth < maxDepth && looksLikeJSON(text) && bytes.IndexByte(text, '\\') >= 0 {
 		if plain := unescape(nil, text); len(plain) < len(text) {
 			l.text(plain, depth+1)
 		}
+	}
+}
+
+func (l *learner) runs(text []byte) {
+	values := blankKeys(text)
+	var weak []int
+	for at := 0; at+runLen <= len(text); at += chunkStep {
+		for _, pick := range l.sampler.pick(l.key, text[at:]) {
+			if i := at + int(pick); hasSubstance(values[i : i+gramLen]) {
+				l.prints = append(l.prints, l.key.gramPrint(text[i:]))
+			} else {
+				weak = append(weak, i)
+			}
+		}
+		// The few windows that are more than boilerplate, and pick a gram that is not, are kept whole.
+		next := at
+		for _, i := range weak {
+			for next = max(next, i-grams+1); next <= min(i, len(text)-runLen); next++ {
+				if !hasSubstance(values[next : next+runLen]) {
+					continue
+				}
+				window := text[next : next+runLen]
+				if pick := int(l.sampler.pick(l.key, window)[0]); !hasSubstance(values[next+pick:][:gramLen]) {
+					l.prints = append(l.prints, l.key.gramPrint(window[pick:])|weakGram, l.key.windowPrint(window))
+				}
+			}
+		}
+		weak = weak[:0]
 	}
 }
 
@@ -114,13 +135,13 @@ func (l *learner) secret(s []byte) {
 }
 
 func hasSubstance(gram []byte) bool {
-	n, last := 0, ' '
+	n, last, whole := 0, ' ', len(gram)
 	for len(gram) > 0 && n < minSubstance {
 		r, size := utf8.DecodeRune(gram)
 		switch {
 		case r == utf8.RuneError && size == 1:
 			// Binary data counts, but for the characters that the gram's ends cut.
-			if len(gram) <= gramLen-utf8.UTFMax+1 && len(gram) >= utf8.UTFMax && gram[0] != gram[1] {
+			if len(gram) <= whole-utf8.UTFMax+1 && len(gram) >= utf8.UTFMax && gram[0] != gram[1] {
 				n++
 			}
 		case r != last && (unicode.IsLetter(r) || unicode.IsNumber(r) || unicode.IsControl(r) && !unicode.IsSpace(r)):

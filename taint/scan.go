@@ -22,7 +22,7 @@ type scanner struct {
 	room    []byte // a stack of decoded texts
 	digits  [24]byte
 	prints  [batchSize]uint64
-	places  [batchSize]int // of prints, where they are anchors
+	places  [batchSize]int // of prints in the text
 	words   [batchSize]uint64
 	passed  [batchSize]uint16
 	sampler sampler
@@ -87,24 +87,34 @@ func (s *scanner) text(text []byte, depth int) {
 
 // runs looks for runs of content that are not encoded.
 func (s *scanner) runs(text []byte) {
-	prints := s.prints[:0]
-	for len(text) >= runLen {
-		for _, pick := range s.sampler.pick(s.key, text) {
-			prints = append(prints, s.key.gramPrint(text[pick:]))
+	n := uint(0)
+	for at := 0; at+runLen <= len(text); {
+		for _, pick := range s.sampler.pick(s.key, text[at:]) {
+			i := at + int(pick)
+			s.prints[n%batchSize], s.places[n%batchSize] = s.key.gramPrint(text[i:]), i
+			n++
 		}
-		text = text[min(chunkStep, len(text)):]
-		if len(text) < runLen || len(prints)+chunkStep > batchSize {
-			s.lookUp(prints)
-			prints = prints[:0]
+		if at += chunkStep; at+runLen > len(text) || n+chunkStep > batchSize {
+			s.lookUp(text, s.prints[:n])
+			n = 0
 		}
 	}
 }
 
-func (s *scanner) lookUp(prints []uint64) {
+// lookUp looks for prints. If they are of grams, text is where s.places points.
+func (s *scanner) lookUp(text []byte, prints []uint64) {
 	s.search(func(l *layer, set *set) *Origin {
+		next := 0 // the first window not yet tried
 		for _, i := range s.sift(&l.prints, prints) {
-			if found, origin := l.prints.ceiling(prints[i]); found == prints[i] {
+			switch found, origin := l.prints.ceiling(prints[i]); found {
+			case prints[i]:
 				return &l.origins[origin]
+			case prints[i] | weakGram:
+				for next = max(next, s.places[i]-grams+1); next <= min(s.places[i], len(text)-runLen); next++ {
+					if origin := set.origin(s.key.windowPrint(text[next:])); origin != nil {
+						return origin
+					}
+				}
 			}
 		}
 		return nil
@@ -198,7 +208,7 @@ func (s *scanner) tinySecrets(text []byte) {
 			for i := range prints {
 				prints[i] = s.key.secretPrint(rest[i : i+size])
 			}
-			s.lookUp(prints)
+			s.lookUp(nil, prints)
 		}
 	}
 }

@@ -120,6 +120,7 @@ func TestEveryRunIsFound(t *testing.T) {
 		"chinese": randomText(r, "的一是不了人我在有他这为之大来以个中上们到说国和地也子时道出而要于就下得可你年生", 1500),
 		"digits":  randomText(r, "0123456789", 1500),
 		"binary":  string(binary),
+		"padded":  wrap(strings.Repeat("abcdefghijklmnopqrstuvw", 10), 5, " |"+strings.Repeat(" ", 20)),
 	} {
 		x := indexOf(content)
 		for at := 0; at+runLen <= len(content); at++ {
@@ -216,6 +217,9 @@ func TestOrdinaryTextIsNoLeak(t *testing.T) {
 	require.NoError(t, json.Unmarshal([]byte(theirs), &parsed))
 	assert.Empty(t, indexOf(parsed).Scan(ours))
 	assert.Empty(t, indexOf("log: "+theirs).Scan(ours))
+
+	gap := strings.Repeat(" ", 40)
+	assert.Empty(t, indexOf("Jane"+gap+"90210").Scan("Bill"+gap+"12345"))
 
 	r := seeded(4)
 	assert.Empty(t, indexOf(prose(r, 1<<20)).Scan(prose(r, 1<<20)))
