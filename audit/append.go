@@ -44,19 +44,41 @@ func (l *Log) event(ev *Event, c *Content) (_ Receipt, err error) {
 	return l.append(c, !ev.Behind, func(b []byte, e encoder) []byte { return e.event(b, &l.id, &l.clock, ev, body) })
 }
 
-// append encodes a record straight into the pending batch.
 func (l *Log) append(c *Content, durable bool, entry func([]byte, encoder) []byte) (Receipt, error) {
+	var t ticket
+	if err := l.enqueue(&t, c, durable, entry); err != nil {
+		return Receipt{}, err
+	}
+	if !durable {
+		return Receipt{t.id, -1}, nil
+	}
+	if err := l.commit(t.batch, t.lead); err != nil {
+		return Receipt{}, err
+	}
+	return Receipt{t.id, t.batch.first + int64(t.place)}, nil
+}
+
+// A ticket is an entry's place in a batch.
+type ticket struct {
+	id    ID
+	batch *batch
+	place int
+	lead  bool // its holder is to write the batch
+}
+
+// enqueue encodes a record straight into the pending batch.
+func (l *Log) enqueue(t *ticket, c *Content, durable bool, entry func([]byte, encoder) []byte) error {
 	size := c.size()
 	if size > MaxContent {
-		return Receipt{}, ErrTooLarge
+		return ErrTooLarge
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err := l.waitForRoom(); err != nil {
-		return Receipt{}, err
+		return err
 	}
 	binary.BigEndian.PutUint64(l.id[8:], binary.BigEndian.Uint64(l.id[8:])+1)
-	r, batch, id := Receipt{ID: l.id, Index: -1}, l.pending, (*[16]byte)(&l.id)
+	batch, id := l.pending, (*[16]byte)(&l.id)
 
 	b, start := vault.Begin(batch.data, id)
 	switch b = entry(b, uncut); {
@@ -67,22 +89,16 @@ func (l *Log) append(c *Content, durable bool, entry func([]byte, encoder) []byt
 	default:
 		b = vault.Finish(b, start, id, nil)
 	}
-	place := batch.n
-	batch.data, batch.n = b, place+1
+	t.id, t.batch, t.place = l.id, batch, batch.n
+	batch.data, batch.n = b, batch.n+1
 
-	if !durable {
-		if len(b) >= writeAt && !batch.called {
-			batch.called = true
-			signal(l.full)
-		}
-		return r, nil
+	if durable {
+		batch.sync, t.lead = true, batch.claim()
+	} else if len(b) >= writeAt && !batch.called {
+		batch.called = true
+		signal(l.full)
 	}
-	batch.sync = true
-	if err := l.commit(batch); err != nil {
-		return Receipt{}, err
-	}
-	r.Index = batch.first + int64(place)
-	return r, nil
+	return nil
 }
 
 const (

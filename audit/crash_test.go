@@ -110,7 +110,7 @@ const firstSegment = "journal/00000000000000000000"
 
 func TestOpenRepairsATornWrite(t *testing.T) {
 	dir := t.TempDir()
-	strand(t, audit.Dir(dir), "a", 3)
+	strand(t, audit.Dir(dir), 3)
 	edit(t, dir, firstSegment, func(b []byte) []byte { return b[:bytes.LastIndex(b, []byte("SGJ1"))+100] })
 	assert.EqualValues(t, 2, verify(t, audit.Dir(dir)).Pending)
 	fill(t, audit.Dir(dir), "b", 1)
@@ -119,7 +119,7 @@ func TestOpenRepairsATornWrite(t *testing.T) {
 
 func TestDamageToTheJournalIsNoTornWrite(t *testing.T) {
 	dir := t.TempDir()
-	strand(t, audit.Dir(dir), "a", 3)
+	strand(t, audit.Dir(dir), 3)
 	edit(t, dir, firstSegment, func(b []byte) []byte { b[100]++; return b })
 	_, err := audit.Verify(t.Context(), audit.Dir(dir), audit.VerifyOptions{})
 	assert.ErrorIs(t, err, audit.ErrCorrupt)
@@ -129,7 +129,7 @@ func TestDamageToTheJournalIsNoTornWrite(t *testing.T) {
 
 func TestAForgedBatchIsNeverSigned(t *testing.T) {
 	s := audit.Memory()
-	strand(t, s, "a", 1)
+	strand(t, s, 1)
 	require.NoError(t, s.Journal(t.Context(), 0, func(_ int64, batch []byte) error {
 		_, err := s.Append(t.Context(), bytes.Replace(batch, []byte("refund"), []byte("search"), 1), 1, true)
 		return err

@@ -39,7 +39,8 @@ func (e encoder) decision(b []byte, id *ID, c *clock, d *Decision) []byte {
 	b = e.list(b, `,"carried":[`, d.Carried)
 	b = e.amounts(b, `,"amounts":[`, d.Amounts)
 	b = e.list(b, `,"conditions":[`, d.Conditions)
-	return e.optional(b, `,"isolation":`, d.Isolation)
+	b = e.optional(b, `,"isolation":`, d.Isolation)
+	return e.optional(b, `,"held":`, d.Held)
 }
 
 func (e encoder) outcome(b []byte, c *clock, o *Outcome) []byte {

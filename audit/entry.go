@@ -39,6 +39,7 @@ type Decision struct {
 	Amounts    []Amount         `json:"amounts,omitempty"`
 	Conditions []string         `json:"conditions,omitempty"` // names only
 	Isolation  string           `json:"isolation,omitempty"`  // kernel, gvisor or none
+	Held       string           `json:"held,omitempty"`       // the held call that this one made, repeated or released
 }
 
 // An Amount is what a call reserved or used.

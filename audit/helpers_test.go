@@ -156,13 +156,13 @@ func (t faultyTx) RemoveAll(name string) error {
 func (t faultyTx) Trim(end int64) error { return t.f.write(func() error { return t.Tx.Trim(end) }) }
 
 // strand leaves n durable decisions in the journal, unpublished, as a crash would.
-func strand(t testing.TB, s audit.Storage, session string, n int) {
+func strand(t testing.TB, s audit.Storage, n int) {
 	t.Helper()
 	stuck := &stalled{Storage: s, resume: make(chan error)}
 	l := open(t, stuck, audit.Options{})
 	stuck.on.Store(true)
 	for range n {
-		decide(t, l, session, &audit.Content{Args: args})
+		decide(t, l, "a", &audit.Content{Args: args})
 	}
 	go func() { stuck.resume <- errFault }()
 	require.ErrorIs(t, l.Close(), errFault)

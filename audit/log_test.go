@@ -105,7 +105,7 @@ func TestReadersWriteNothing(t *testing.T) {
 	assert.ErrorIs(t, err, audit.ErrNoLog)
 	assert.NoDirExists(t, dir)
 
-	strand(t, audit.Dir(dir), "a", 3)
+	strand(t, audit.Dir(dir), 3)
 	require.NoError(t, os.Remove(filepath.Join(dir, "log.lock")))
 	before := files(t, dir)
 	r, err := audit.Verify(t.Context(), audit.Dir(dir), audit.VerifyOptions{})

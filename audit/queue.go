@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"fmt"
 	"sync"
 	"time"
@@ -16,38 +17,40 @@ const (
 	maxBacklog = 64 << 20  // unpublished bytes at which appends wait
 )
 
-// A queue gathers entries into batches, and writes one batch at a time. Whoever
-// needs a batch written and finds nobody writing does so itself.
+// A queue gathers entries into batches, and writes one batch at a time. The first
+// caller to need a batch written writes it, with no hand-off to another goroutine.
 type queue struct {
 	mu      sync.Mutex
 	id      ID // of the latest entry
 	clock   clock
 	pending *batch
-	writing *batch
+	written *batch // or being written
 	spare   []byte
 	backlog int // bytes written and not yet published
 	closed  bool
 	room    sync.Cond
 
-	sealer       *vault.Vault // belongs to whoever is writing
+	turn   sync.Mutex   // held by whoever writes a batch
+	sealer *vault.Vault // under turn
+
 	full, behind chan struct{}
 }
 
 type batch struct {
-	data   []byte
-	n      int
-	sync   bool // someone waits for it to be durable
-	called bool // the background writer has been told of it
+	data    []byte
+	n       int
+	sync    bool // someone waits for it to be durable
+	called  bool // the background writer has been told of it
+	claimed bool
 
-	turn  sync.Cond // wakes one waiter to write the batch, and all when it is done
-	done  bool
+	done  chan struct{} // closed once first and err are set
 	first int64
 	err   error
 }
 
 func (q *queue) newBatch() *batch {
-	b := &batch{data: q.spare[:0]}
-	b.turn.L, q.spare = &q.mu, nil
+	b := &batch{data: q.spare[:0], done: make(chan struct{})}
+	q.spare = nil
 	return b
 }
 
@@ -72,33 +75,42 @@ func (l *Log) waitForRoom() error {
 	}
 }
 
-// commit returns once b is written. The caller holds l.mu.
-func (l *Log) commit(b *batch) error {
-	for !b.done {
-		if l.writing != nil {
-			b.turn.Wait()
-			continue
-		}
-		l.writing, l.pending = b, l.newBatch()
-		l.room.Broadcast()
-		l.write(b)
-		l.writing, b.done = nil, true
-		if l.backlog += len(b.data); l.backlog >= publishAt {
-			signal(l.behind)
-		}
-		if cap(b.data) <= 2*maxPending {
-			l.spare = b.data
-		}
-		b.turn.Broadcast()
-		l.pending.turn.Signal()
+// claim reports whether the caller is the first to need b written, and so has
+// to write it. The caller holds the queue's mu.
+func (b *batch) claim() (lead bool) {
+	lead, b.claimed = !b.claimed, true
+	return lead
+}
+
+// commit returns once b is written.
+func (l *Log) commit(b *batch, lead bool) error {
+	if !lead {
+		<-b.done
+		return b.err
 	}
+	l.turn.Lock() // b goes on filling meanwhile
+	defer l.turn.Unlock()
+	l.mu.Lock()
+	l.written, l.pending = b, l.newBatch()
+	l.room.Broadcast()
+	l.mu.Unlock()
+
+	b.write(l)
+
+	l.mu.Lock()
+	if l.backlog += len(b.data); l.backlog >= publishAt {
+		signal(l.behind)
+	}
+	if cap(b.data) <= 2*maxPending {
+		l.spare = b.data
+	}
+	b.data = nil
+	l.mu.Unlock()
+	close(b.done)
 	return b.err
 }
 
-// write lets go of l.mu while it works.
-func (l *Log) write(b *batch) {
-	l.mu.Unlock()
-	defer l.mu.Lock()
+func (b *batch) write(l *Log) {
 	defer func() {
 		if r := recover(); r != nil { // or all who wait for b would wait for ever
 			b.err = l.fail(fmt.Errorf("the storage panicked: %v", r))
@@ -116,14 +128,15 @@ func (l *Log) write(b *batch) {
 // drain writes every entry appended so far to the journal.
 func (l *Log) drain() error {
 	l.mu.Lock()
-	defer l.mu.Unlock()
-	switch {
-	case l.pending.n > 0:
-		return l.commit(l.pending)
-	case l.writing != nil:
-		return l.commit(l.writing)
+	b, lead := l.written, false
+	if l.pending.n > 0 {
+		b, lead = l.pending, l.pending.claim()
 	}
-	return l.Err()
+	l.mu.Unlock()
+	if b == nil {
+		return l.Err()
+	}
+	return cmp.Or(l.commit(b, lead), l.Err())
 }
 
 // The background workers leave their failures in Err.

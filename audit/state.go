@@ -73,7 +73,7 @@ func (v view) checkpoint() (signed []byte, head signing.Head, err error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		for _, name := range []string{ringName, "log/tile/0/000"} {
 			if _, err := v.read(name, nil); err == nil {
-				if signed, err = v.read(checkpointName, nil); err == nil {
+				if _, err := v.read(checkpointName, nil); err == nil {
 					return v.checkpoint() // the log was made just now
 				}
 				return nil, head, tiles.Corrupt("%s is missing", checkpointName)

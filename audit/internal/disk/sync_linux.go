@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"errors"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -19,13 +20,12 @@ func (f *Files) syncFiles() error {
 }
 
 func call(op string, f *os.File, fn func(fd int) error) error {
-	for {
-		switch err := fn(int(f.Fd())); err { //nolint:errorlint // a bare errno
-		case nil:
-			return nil
-		case unix.EINTR:
-		default:
-			return &os.PathError{Op: op, Path: f.Name(), Err: err}
-		}
+	err := fn(int(f.Fd()))
+	for errors.Is(err, unix.EINTR) {
+		err = fn(int(f.Fd()))
 	}
+	if err != nil {
+		return &os.PathError{Op: op, Path: f.Name(), Err: err}
+	}
+	return nil
 }

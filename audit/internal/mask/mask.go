@@ -58,8 +58,14 @@ func Text(s string) string {
 }
 
 func isSecret(name string) bool {
-	// The pattern is slow, and most names can be told by their last letter.
-	return name != "" && strings.ContainsRune("nedtlsy", rune(name[len(name)-1]|0x20)) && secretName.MatchString(name[max(0, len(name)-24):])
+	// The pattern is slow, and most names can be told by their last letters.
+	name = strings.ToLower(name[max(0, len(name)-24):])
+	for _, end := range [...]string{"zation", "cookie", "word", "wd", "phrase", "secret", "token", "ntial", "ntials", "key"} {
+		if strings.HasSuffix(name, end) {
+			return secretName.MatchString(name)
+		}
+	}
+	return false
 }
 
 // JSON masks the credentials in a JSON text, and leaves the rest as it is. It
