@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"unicode"
 
 	"github.com/stilegate/stilegate/policy/internal/expr"
 	"github.com/stilegate/stilegate/policy/internal/strict"
@@ -77,7 +78,9 @@ const maxWord = 256
 // word reads a name that goes into logs, keys and tables as it is.
 func word(n strict.Node) string {
 	text := n.Text()
-	if len(text) > maxWord || strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
+	// Joiners are part of some scripts, and of emoji.
+	hidden := func(r rune) bool { return !strconv.IsGraphic(r) && !unicode.Is(unicode.Join_Control, r) }
+	if len(text) > maxWord || strings.ContainsFunc(text, hidden) {
 		n.Fail(fmt.Sprintf("a name must be one line of at most %d bytes, with no invisible characters", maxWord), "")
 	}
 	return text

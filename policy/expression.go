@@ -28,6 +28,7 @@ type use struct {
 	cond    *outline.Cond
 	context *outline.Cond // the calls for which it is evaluated at all
 	arg     string        // the argument that it is, if it is just that
+	args    bool          // it reads args
 	result  bool          // it reads result
 	after   bool          // it is evaluated after the call
 }
@@ -141,7 +142,7 @@ func (u *unit) compile(env *expr.Env) {
 		return
 	}
 	u.outline = outline.Of(u.checked.AST())
-	u.shared = use{reads: u.outline.Reads, cond: u.outline.Cond, arg: u.outline.Arg, result: u.outline.Result, after: u.after}
+	u.shared = use{reads: u.outline.Reads, cond: u.outline.Cond, arg: u.outline.Arg, args: u.outline.Args, result: u.outline.Result, after: u.after}
 	if u.alone {
 		u.shared.program = env.Compile(u.checked)
 	}

@@ -150,7 +150,7 @@ func reaching[T any](all []T, tool string, when func(T) *use) []T {
 
 // include notes what an expression reads when the tool has this name.
 func (t *Tool) include(u *use, name string, tables []string) {
-	t.readsResult = t.readsResult || u.result
+	t.readsArgs, t.readsResult = t.readsArgs || u.args, t.readsResult || u.result
 	for _, r := range u.reads {
 		if !r.Guard.Admits("tool", name) {
 			continue

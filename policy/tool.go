@@ -20,6 +20,7 @@ type Tool struct {
 	lookups     []lookup
 	facts       map[string]bool
 	allFacts    bool
+	readsArgs   bool
 	readsCalls  bool
 	readsResult bool
 }
@@ -51,6 +52,10 @@ func (t *Tool) Failed(a *verdict.Action, result any) bool {
 // ReadsResult reports whether Failed, Labels or Remember may look at the
 // result. If not, they can be given nil for it.
 func (t *Tool) ReadsResult() bool { return t.readsResult }
+
+// ReadsArgs reports whether any expression that applies may read args. If not,
+// the action can be judged without them.
+func (t *Tool) ReadsArgs() bool { return t.readsArgs }
 
 // ReadsCalls reports whether anything that applies may read session.calls.
 func (t *Tool) ReadsCalls() bool { return t.readsCalls }

@@ -228,6 +228,13 @@ func TestWhatACallReads(t *testing.T) {
 	}
 }
 
+func TestReadsArgs(t *testing.T) {
+	p := compile(t, `rules: [{id: a, when: tool == "a" && size(args) > 1, verdict: deny}, {id: b, when: tool == "b", verdict: deny}]`)
+	assert.True(t, p.Tool("a").ReadsArgs())
+	assert.False(t, p.Tool("b").ReadsArgs())
+	assert.False(t, p.Tool("c").ReadsArgs())
+}
+
 func TestToolDoesNotAllocate(t *testing.T) {
 	p := desk(t)
 	buf := make([]verdict.Charge, 0, 4)

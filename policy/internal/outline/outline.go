@@ -21,6 +21,7 @@ type Outline struct {
 	Reads    []Read
 	Sums     []Sum
 	Arg      string // the argument that it is, if it is just that
+	Args     bool   // it reads args
 	Result   bool   // it reads result
 	Constant bool   // it reads no variable
 }
@@ -143,7 +144,7 @@ func (w *walker) variable(e ast.Expr) origin {
 	}
 	w.Constant = false
 	name := global(e)
-	w.Result = w.Result || name == "result"
+	w.Args, w.Result = w.Args || name == "args", w.Result || name == "result"
 	if name == "args" || name == "facts" || name == "session" || name == "result" {
 		return origin{paths: [][]string{{name}}}
 	}

@@ -39,8 +39,8 @@ type Doc struct {
 	Errors   []Problem
 	Warnings []Problem
 
-	lines    []int // where each line of Text starts
-	bareTags bool  // whether a lone ! occurs anywhere in Text
+	lines    []int           // where each line of Text starts
+	bareTags map[[2]int]bool // the line and column of each lone !
 }
 
 // Parse reads src, which is UTF-8, or UTF-16 with a byte order mark.
@@ -58,7 +58,6 @@ func Parse(src []byte) *Doc {
 	}
 	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
 	d.Text = strings.ReplaceAll(string(text), "\r", "\n")
-	d.bareTags = strings.Contains(d.Text, "! ") || strings.Contains(d.Text, "!\t") || strings.Contains(d.Text, "!\n")
 	if !d.checkText() {
 		return d
 	}
@@ -75,18 +74,19 @@ func (d *Doc) fail(line, column int, message, fix string) {
 // checkText indexes the lines, and refuses characters that YAML forbids or
 // that it takes for line breaks although an editor shows none.
 func (d *Doc) checkText() bool {
-	d.lines = []int{0}
+	d.lines, d.bareTags = []int{0}, map[[2]int]bool{}
+	column := 0
 	for i, r := range d.Text {
-		switch {
+		switch column++; {
 		case r == '\n':
-			d.lines = append(d.lines, i+1)
+			d.lines, column = append(d.lines, i+1), 0
+		case r == '!' && i+1 < len(d.Text) && d.Text[i+1] <= ' ':
+			d.bareTags[[2]int{len(d.lines), column}] = true
 		case r == 0, r == utf8.RuneError && !strings.HasPrefix(d.Text[i:], "\uFFFD"):
-			line, column := d.position(i)
-			d.fail(line, column, "the file is not UTF-8 text", "save it as UTF-8")
+			d.fail(len(d.lines), column, "the file is not UTF-8 text", "save it as UTF-8")
 			return false
 		case r < ' ' && r != '\t', 0x7f <= r && r < 0xa0, r == '\u2028', r == '\u2029':
-			line, column := d.position(i)
-			d.fail(line, column, fmt.Sprintf("invisible character %U", r), "delete it")
+			d.fail(len(d.lines), column, fmt.Sprintf("invisible character %U", r), "delete it")
 			return false
 		}
 	}
@@ -140,6 +140,10 @@ func (d *Doc) syntaxError(err error) {
 	switch {
 	case strings.ContainsAny(line[:len(line)-len(strings.TrimLeft(line, " \t\u00a0"))], "\t\u00a0"):
 		fix = "indent with plain spaces"
+	case strings.HasPrefix(line, "```"):
+		fix = "remove the Markdown fence"
+	case strings.Contains(d.Text, ":\u00a0"), strings.Contains(d.Text, "-\u00a0"):
+		fix = "replace the no-break space after a : or - with a plain one"
 	case strings.Contains(e.ContextMsg, "alias"), strings.Contains(e.Message, "unknown anchor"):
 		fix = `put a value that starts with * in quotes, as in "*"`
 	case strings.Contains(e.Message, "escape"):

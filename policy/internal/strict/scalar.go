@@ -35,8 +35,8 @@ func (n Node) Source() (string, bool) {
 // bareTag reports whether a lone ! stands before the value, as in
 // `when: ! args.ok`. The parser drops it without a trace.
 func (n Node) bareTag() bool {
-	if n.y.Style&yaml.TaggedStyle != 0 || !n.doc.bareTags {
-		return false
+	if n.y.Anchor == "" || len(n.doc.bareTags) == 0 {
+		return n.doc.bareTags[[2]int{n.y.Line, n.y.Column}]
 	}
 	start := n.doc.offset(n.y.Line, n.y.Column)
 	head, _, _ := strings.Cut(n.doc.Text[start:n.doc.contentStart(n.y)], "#")
