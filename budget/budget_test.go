@@ -257,7 +257,7 @@ func FuzzRecord(f *testing.F) {
 }
 
 // hotPath returns one call with three budgets, by one of many sessions.
-func hotPath(t testing.TB, s store.Store, sessions, depth int) func() {
+func hotPath(t testing.TB, s store.Store, sessions, depth int, used ...Use) func() {
 	l := ledgerOn(t, s)
 	charges := append(cost(capOf(int(1e15), verdict.PerTask, 0), 1), cost(capOf(int(1e15), verdict.PerAgent, time.Hour), 12.5)[0], cost(capOf(int(1e15), verdict.PerFleet, 0), 1)[0])
 	var accounts []*Account
@@ -275,7 +275,7 @@ func hotPath(t testing.TB, s store.Store, sessions, depth int) func() {
 		if i++; i == sessions {
 			i = 0
 		}
-		if accounts[i].Reserve(bg, noon, charges, &r) != nil || r.Settle(bg, noon) != nil {
+		if accounts[i].Reserve(bg, noon, charges, &r) != nil || r.Settle(bg, noon, used...) != nil {
 			t.Fatal("refused")
 		}
 	}
@@ -283,7 +283,7 @@ func hotPath(t testing.TB, s store.Store, sessions, depth int) func() {
 
 func TestTheHotPathNeedsNoStoreOrMemory(t *testing.T) {
 	s := &flaky{Store: store.NewMemory()}
-	call := hotPath(t, s, 3, 8)
+	call := hotPath(t, s, 3, 8, Use{"EUR", amount(2)})
 	s.mode.Store(fails)
 	assert.Zero(t, testing.AllocsPerRun(100, call))
 	s.mode.Store(works)
@@ -298,4 +298,10 @@ func BenchmarkReserve(b *testing.B) {
 			}
 		})
 	}
+	b.Run("corrected", func(b *testing.B) {
+		call := hotPath(b, store.NewMemory(), 10, 0, Use{"EUR", amount(2)})
+		for b.Loop() {
+			call()
+		}
+	})
 }

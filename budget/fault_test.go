@@ -197,7 +197,6 @@ func TestLeasesGoBackWhenIdleOrClosed(t *testing.T) {
 	l := ledgerOn(t, store.NewMemory())
 	a := l.Account(Owner{Session: "s"})
 	require.True(t, passes(t, a, noon, append(cost(capOf(1000, verdict.PerSession, 0), 1), cost(capOf(1000, verdict.PerFleet, 0), 1)...)))
-	require.NoError(t, l.renew(bg))
 	require.NoError(t, a.Close())
 	for range 2 {
 		assert.Len(t, l.counters, 1)

@@ -123,20 +123,24 @@ func (db *database) lockOthersOut(ctx context.Context) error {
 	}
 	if err == nil && !locked {
 		// A wait for a file lock cannot be cancelled, so it gets a goroutine.
-		result := make(chan error, 1)
+		ctx, cancel := context.WithTimeoutCause(ctx, patience, errStuck)
+		defer cancel()
+		result, gaveUp := make(chan error), make(chan struct{})
 		go func() {
 			err := db.turn.Lock()
 			if err == nil {
 				err = errors.Join(db.lock.Lock(), db.turn.Unlock())
 			}
-			result <- err
+			select {
+			case result <- err:
+			case <-gaveUp:
+				db.letOthersIn()
+			}
 		}()
-		ctx, cancel := context.WithTimeoutCause(ctx, patience, errStuck)
-		defer cancel()
 		select {
 		case err = <-result:
 		case <-ctx.Done():
-			go func() { <-result; db.letOthersIn() }()
+			close(gaveUp)
 			return context.Cause(ctx)
 		}
 	}
