@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/stilegate/stilegate/enforce/internal/canon"
+	"github.com/stilegate/stilegate/enforce/internal/files"
 	"github.com/stilegate/stilegate/policy"
 	"github.com/stilegate/stilegate/verdict"
 )
@@ -17,6 +18,7 @@ import (
 type surroundings struct {
 	root     string // free of links
 	resolver *canon.Resolver
+	tree     files.Tree
 }
 
 func (g *Gate) openSurroundings() (err error) {
@@ -24,6 +26,7 @@ func (g *Gate) openSurroundings() (err error) {
 		return err
 	}
 	g.root = g.resolver.Root()
+	g.tree = files.NewTree(g.root)
 	return nil
 }
 

@@ -1,0 +1,6 @@
+name: paths
+default: allow
+roles:
+  editor:
+    read: [notes/**, "*.md"]
+    write: [drafts/**]
