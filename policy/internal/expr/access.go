@@ -61,7 +61,7 @@ const (
 	ifPresent access = "[?]" // a.?b and a[?b]
 	presence  access = "has" // has(a.b)
 
-	opCatalogued = "catalogued" // an argument that is a double in some tools
+	opCatalogued = "catalogued" // an argument whose type of number some tools fix
 )
 
 var plainName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
@@ -82,10 +82,10 @@ func (c *compiler) selection(from ast.Expr, key *node, how access) *node {
 		}
 	})
 	if named && how == required && of.op == "args" {
-		if tools := c.doubles[key.value.str()]; tools != nil {
-			return c.node(opCatalogued, "", []*node{n}, func(double *node) {
-				double.label = n.label
-				double.run = func(f *frame) value { return f.asCatalogued(n.run(f), tools) }
+		if tools := c.numbers[key.value.str()]; tools != nil {
+			return c.node(opCatalogued, "", []*node{n}, func(typed *node) {
+				typed.label = n.label
+				typed.run = func(f *frame) value { return f.asCatalogued(n.run(f), tools) }
 			})
 		}
 	}
@@ -163,14 +163,8 @@ func (n *node) topLevel() {
 
 func (n *node) selection(how access) {
 	from, by := n.args[0], n.args[1]
-	named := how == required && by.value.k == kString
 	n.run = func(f *frame) value {
 		of, how := from.run(f), how
-		if m, ok := of.x.(goMap[any]); ok && named && of.k == kMap && of.n == 0 { // a field of plain JSON
-			if v, ok := m[by.value.str()]; ok {
-				return n.blame(ofGo(v))
-			}
-		}
 		if of.k >= kSome { // what follows an optional is optional too
 			if of = n.blame(of.unwrap()); how == required {
 				how = ifPresent
@@ -188,6 +182,13 @@ func (n *node) selection(how access) {
 		if key.k == kUnset {
 			if key = by.run(f); key.k == kErr {
 				return key
+			}
+		}
+		// The commonest case goes without the calls below.
+		if m, ok := of.x.(goMap[any]); ok && how == required && key.k == kString && (of.n == 0 || of.n == seenTable) {
+			f.steps -= key.len() / bytesCompared
+			if v, ok := m[key.str()]; ok {
+				return n.blame(ofGo(v))
 			}
 		}
 		return n.blame(f.index(of, key, how))

@@ -16,6 +16,7 @@ const secret = "hunter2"
 var (
 	tools     = []string{"a", "b", "c", "d", "ab", "pay", ""}
 	catalogue = map[string][]string{"pay": {"n", "k"}, "a": {"n"}}
+	integers  = map[string][]string{"pay": {"b"}, "b": {"n"}}
 	words     = []string{"", "a", "b", "c", "ab", "abc", "A", " aB ", "/a", "/a/b", "/b", "a,b", "é", "ÉK", "1", "-2", "1.5",
 		"10.0.0.1", "1h", "2024-05-01T10:00:00Z", "s", "n"}
 )
@@ -170,6 +171,13 @@ func (g *generator) call() *call {
 		switch n := args[name].(type) {
 		case int64, uint64:
 			args[name] = reflect.ValueOf(n).Convert(reflect.TypeFor[float64]()).Interface()
+		}
+	}
+	for _, name := range integers[a.Tool] {
+		if n, ok := args[name].(uint64); ok && n < 1<<53 {
+			args[name] = int64(n)
+		} else if n, ok := args[name].(float64); ok && n == math.Floor(n) && math.Abs(n) < 1<<53 {
+			args[name] = int64(n)
 		}
 	}
 	input["args"], input["facts"] = sorted(args), sorted(facts)

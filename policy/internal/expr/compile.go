@@ -22,7 +22,7 @@ type compiler struct {
 }
 
 func (e *Env) compiler() *compiler {
-	return &compiler{program: program{doubles: e.doubles}, fold: true,
+	return &compiler{program: program{numbers: e.numbers}, fold: true,
 		nodes: map[string]*node{}, patterns: map[string]func() matcher{}}
 }
 

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"math"
 	"strconv"
 	"unsafe"
 
@@ -146,7 +147,7 @@ func (f *frame) get(m, key value) value {
 	}
 	switch {
 	case m.n == argsMap && v.number():
-		return f.asCatalogued(v, f.doubles[key.str()])
+		return f.asCatalogued(v, f.numbers[key.str()])
 	case m.n == seenMap && v.k == kMap:
 		v.n = seenTable
 	}
@@ -167,10 +168,16 @@ func (f *frame) decimal(v value) value {
 	return ofBytes(strconv.AppendFloat(b, v.float(), 'f', -1, 64))
 }
 
-// asCatalogued makes a whole number a double if the call is of one of tools.
-func (f *frame) asCatalogued(v value, tools map[string]bool) value {
-	if (v.k == kInt || v.k == kUint) && tools[f.Tool] {
+// asCatalogued gives a number the kind that it has in the tool of this call.
+func (f *frame) asCatalogued(v value, tools map[string]kind) value {
+	if !v.number() {
+		return v
+	}
+	switch k := tools[f.Tool]; {
+	case k == kDouble:
 		return ofDouble(v.float())
+	case k == kInt && v.small() && v.float() == math.Trunc(v.float()):
+		return ofInt(int64(v.float()))
 	}
 	return v
 }

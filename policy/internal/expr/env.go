@@ -13,22 +13,31 @@ import (
 // An Env checks and compiles the expressions of one policy. It is safe for
 // concurrent use.
 type Env struct {
-	doubles doubles
+	numbers numberKinds
 }
 
-// doubles holds, for an argument's name, the tools in which it is a double.
-type doubles map[string]map[string]bool
+// numberKinds holds, by an argument's name and then by tool, whether the
+// catalogue makes it a kDouble or a kInt.
+type numberKinds map[string]map[string]kind
 
 // NewEnv returns an Env in which the arguments that numbers lists for a tool
 // are doubles in calls of that tool, whatever Go number the action holds.
 func NewEnv(numbers map[string][]string) *Env {
-	e := &Env{doubles{}}
-	for tool, names := range numbers {
+	return (&Env{numberKinds{}}).declare(numbers, kDouble)
+}
+
+// Integers makes the arguments that it lists for a tool ints, where the action
+// holds a whole number of another type, such as 2.0. It changes and returns e,
+// and must come before any other use of it.
+func (e *Env) Integers(integers map[string][]string) *Env { return e.declare(integers, kInt) }
+
+func (e *Env) declare(byTool map[string][]string, k kind) *Env {
+	for tool, names := range byTool {
 		for _, name := range names {
-			if e.doubles[name] == nil {
-				e.doubles[name] = map[string]bool{}
+			if e.numbers[name] == nil {
+				e.numbers[name] = map[string]kind{}
 			}
-			e.doubles[name][tool] = true
+			e.numbers[name][tool] = k
 		}
 	}
 	return e

@@ -19,7 +19,7 @@ import (
 type object = map[string]any
 
 func compiled(t testing.TB, source string) *Expr {
-	env := NewEnv(catalogue)
+	env := NewEnv(catalogue).Integers(integers)
 	checked, err := env.CheckResult(source)
 	require.NoError(t, err, source)
 	return env.Compile(checked)
@@ -42,17 +42,21 @@ func answers(t *testing.T, a *verdict.Action, wants map[string]string) {
 
 func TestCheckSaysWhere(t *testing.T) {
 	for source, want := range map[string]string{
-		`agent.rol == "a"`:                 "1:6: undefined field 'rol'",
-		"tool == 'é' &&\n  session.lables": "2:10: undefined field 'lables'",
-		`"é" == "é" && tol == "a"`:         "1:15: undeclared reference to 'tol'",
-		`result == 1`:                      "1:1: undeclared reference to 'result'",
-		`tool == 1`:                        "1:6: found no matching overload",
-		`tool = "a"`:                       "1:6: Syntax error",
-		`tool.matches("(")`:                "1:14: invalid matches argument",
-		`now > timestamp("noon")`:          "1:17: invalid timestamp argument",
-		``:                                 "1:1: Syntax error",
-		strings.Repeat("[", 50_000):        "recursion",
-		strings.Repeat("1+", 200_000):      "size exceeds limit",
+		`agent.rol == "a"`:                   "1:6: undefined field 'rol'",
+		"tool == 'é' &&\n  session.lables":   "2:10: undefined field 'lables'",
+		`"é" == "é" && tol == "a"`:           "1:15: undeclared reference to 'tol'",
+		`result == 1`:                        "1:1: undeclared reference to 'result'",
+		`ip("1.2.3").isLoopback()`:           "1:4: invalid ip argument",
+		`cidr("1.2.3.4").containsIP(args.a)`: "1:6: invalid cidr argument",
+		`duration("1 day") > args.a`:         "1:10: invalid duration argument",
+		`"%d".format([])`:                    "out of range",
+		`tool == 1`:                          "1:6: found no matching overload",
+		`tool = "a"`:                         "1:6: Syntax error",
+		`tool.matches("(")`:                  "1:14: invalid matches argument",
+		`now > timestamp("noon")`:            "1:17: invalid timestamp argument",
+		``:                                   "1:1: Syntax error",
+		strings.Repeat("[", 50_000):          "recursion",
+		strings.Repeat("1+", 200_000):        "size exceeds limit",
 	} {
 		_, err := NewEnv(nil).Check(source)
 		var issue *Issue
@@ -124,13 +128,14 @@ func TestUnknownFailsWhatDependsOnIt(t *testing.T) {
 
 func TestInputs(t *testing.T) {
 	a := &verdict.Action{Tool: "pay", Agent: verdict.Agent{Role: "r"},
-		Args: object{"n": 3, "i": 3, "big": json.Number("18446744073709551615"), "raw": json.RawMessage(`{"a":[1]}`),
+		Args: object{"n": 3, "b": 2.0, "i": 3, "big": json.Number("18446744073709551615"), "raw": json.RawMessage(`{"a":[1]}`),
 			"addr": netip.MustParseAddr("10.0.0.1"), "at": time.Unix(0, 0), "ids": []json.Number{"9007199254740993"}},
 		Session: verdict.Session{Seen: object{"flagged": object{"3": true, "0": true, "2.5": true}}}}
 	answers(t, a, map[string]string{
-		`args.n / 2.0 == 1.5 && args.i / 2 == 1`:                                                     "true",
-		`args.all(k, k != "n" || type(args[k]) == double)`:                                           "true",
-		`args.big == 18446744073709551614u`:                                                          "false",
+		`args.n / 2.0 == 1.5 && args.i / 2 == 1`:           "true",
+		`args.all(k, k != "n" || type(args[k]) == double)`: "true",
+		`args.b * 2 == 4`:                   "true",
+		`args.big == 18446744073709551614u`: "false",
 		`args.ids[0] == 9007199254740993 && !(9007199254740992 in args.ids)`:                         "true",
 		`args.raw.a == [1] && args.at < timestamp("1971-01-01T00:00:00Z")`:                           "true",
 		`cidr("10.0.0.0/8").containsIP(args.addr)`:                                                   "true",

@@ -28,7 +28,7 @@ type frame struct {
 	verdict.Action // a copy, so that the caller's may stay on its stack
 	search
 	result  any
-	doubles doubles
+	numbers numberKinds
 	steps   int
 
 	memo   []value // the results of shared nodes; kUnset until worked out
@@ -44,13 +44,13 @@ var frames = sync.Pool{New: func() any { return new(frame) }}
 
 // A program is what compiled nodes need of their frame.
 type program struct {
-	doubles     doubles
+	numbers     numberKinds
 	memos, vars int
 }
 
 func (p *program) start(a *verdict.Action) *frame {
 	f := frames.Get().(*frame)
-	f.Action, f.doubles, f.steps = *a, p.doubles, maxSteps
+	f.Action, f.numbers, f.steps = *a, p.numbers, maxSteps
 	if len(f.memo) < p.memos || len(f.vars) < p.vars {
 		f.grow(max(len(f.memo), p.memos), max(len(f.vars), p.vars))
 	}

@@ -1,9 +1,12 @@
 package expr
 
 import (
+	"slices"
+	"strings"
 	"sync"
 
 	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/ext"
 	"cel.dev/cel-go/parser"
@@ -19,9 +22,14 @@ type language struct {
 var dialect = sync.OnceValue(func() *language {
 	base := must(cel.NewEnv(cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true),
 		ext.Strings(), ext.Lists(), ext.Sets(), ext.Math(), ext.Network()))
+	validators := append(slices.Clone(base.Validators()),
+		cel.ValidateRegexLiterals(), cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals())
+	for i, v := range validators {
+		validators[i] = onDemand{v}
+	}
 	plain := must(base.Extend(
 		cel.CustomTypeProvider(records{base.CELTypeProvider()}),
-		cel.ASTValidators(cel.ValidateRegexLiterals(), cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals()),
+		cel.ASTValidators(validators...),
 		cel.Variable("tool", cel.StringType),
 		cel.Variable("args", objectType),
 		cel.Variable("agent", cel.ObjectType("Agent")),
@@ -36,6 +44,24 @@ var dialect = sync.OnceValue(func() *language {
 		functions:  functionsOf(plain),
 	}
 })
+
+// onDemand runs a validator only if the expression has a literal that one might
+// refuse. Each walks the whole tree, and together they cost as much as checking.
+type onDemand struct{ cel.ASTValidator }
+
+func (v onDemand) Validate(env *cel.Env, config cel.ValidatorConfig, tree *ast.AST, issues *cel.Issues) {
+	for _, reference := range tree.ReferenceMap() {
+		if slices.ContainsFunc(reference.OverloadIDs, parsesText) {
+			v.ASTValidator.Validate(env, config, tree, issues)
+			return
+		}
+	}
+}
+
+func parsesText(overload string) bool {
+	return strings.HasPrefix(overload, "matches") || strings.HasPrefix(overload, "string_to_") ||
+		overload == "string_format" || overload == "int64_to_timestamp"
+}
 
 // must is for errors that only a fault in this package can cause.
 func must[T any](v T, err error) T {
