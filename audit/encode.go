@@ -40,7 +40,11 @@ func (e encoder) decision(b []byte, id *ID, c *clock, d *Decision) []byte {
 	b = e.amounts(b, `,"amounts":[`, d.Amounts)
 	b = e.list(b, `,"conditions":[`, d.Conditions)
 	b = e.optional(b, `,"isolation":`, d.Isolation)
-	return e.optional(b, `,"held":`, d.Held)
+	b = e.optional(b, `,"held":`, d.Held)
+	if d.Observed {
+		b = append(b, `,"observed":true`...)
+	}
+	return b
 }
 
 func (e encoder) outcome(b []byte, c *clock, o *Outcome) []byte {

@@ -40,6 +40,7 @@ type Decision struct {
 	Conditions []string         `json:"conditions,omitempty"` // names only
 	Isolation  string           `json:"isolation,omitempty"`  // kernel, gvisor or none
 	Held       string           `json:"held,omitempty"`       // the held call that this one made, repeated or released
+	Observed   bool             `json:"observed,omitempty"`   // the verdict was not enforced
 }
 
 // An Amount is what a call reserved or used.

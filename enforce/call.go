@@ -11,6 +11,7 @@ import (
 	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/budget"
 	"github.com/stilegate/stilegate/enforce/internal/canon"
+	"github.com/stilegate/stilegate/enforce/internal/freeze"
 	"github.com/stilegate/stilegate/verdict"
 )
 
@@ -19,8 +20,9 @@ type request struct {
 	tool string
 	args any
 
-	at       time.Time // instead of the clock
-	facts    *facts    // instead of the session's
+	recorded time.Time // instead of the clock
+	stated   *facts    // instead of the session's
+	awaited  string    // the id of the held call that the caller has waited for
 	askOnly  bool      // judge, but spend and record nothing
 	hashOnly bool      // keep a hash of the arguments beside the log, not the arguments
 	adapter  preparer
@@ -39,14 +41,19 @@ type Call struct {
 	session *Session
 	standing
 
+	caller context.Context
 	ctx    context.Context
+	flight *freeze.Flight
 	cancel context.CancelFunc
 
+	at            time.Time
+	facts         *facts
 	given, judged json.RawMessage // the arguments before and after conditions
 	changed       bool
 	hash          uint64
 	subject
 	hits []hit
+	escalation
 
 	decision    verdict.Decision
 	fault       error  // what kept the gate from judging or recording
@@ -84,24 +91,38 @@ func (c *Call) begin(ctx context.Context, g *Gate) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	defer c.release()
-	c.decide(ctx, g)
-	c.guarded((*Call).record)
+	for c.attempt(ctx, g); c.await(ctx); c.attempt(ctx, g) {
+		again := c.request
+		again.args, again.awaited = c.given, c.held.ID
+		*c = Call{request: again}
+	}
 	if !c.decision.Verdict.Runs() {
 		// If this fails the reservation stays, which is the strict side.
 		_ = c.reservation.Refund(ctx)
-		return &Refusal{Decision: c.decision, Tool: c.tool, Entry: c.receipt.ID, cause: c.fault}
+		return c.refusal()
 	}
+	c.flight = g.freezes.Fly(ctx, c.session.lineage)
+	c.ctx = c.flight
 	if terms := c.decision.Conditions; terms != nil && terms.Timeout > 0 {
 		c.ctx, c.cancel = context.WithTimeout(c.ctx, terms.Timeout)
 	}
 	return nil
 }
 
+// attempt decides and records.
+func (c *Call) attempt(ctx context.Context, g *Gate) {
+	defer c.release()
+	c.decide(ctx, g)
+	c.guarded((*Call).record)
+	if c.session != nil {
+		c.session.recent.add(c)
+	}
+}
+
 // decide takes the call as far towards running as it may go. The caller must
 // call release afterwards.
 func (c *Call) decide(ctx context.Context, g *Gate) {
-	c.ctx, c.gate, c.edition = ctx, g, g.inForce.Load()
+	c.caller, c.ctx, c.gate, c.edition = ctx, ctx, g, g.inForce.Load()
 	c.decision.Verdict = verdict.Allow
 	c.guarded(func(c *Call) {
 		if !c.admit() {
@@ -109,7 +130,10 @@ func (c *Call) decide(ctx context.Context, g *Gate) {
 		}
 		c.judge()
 		c.applyConditions()
+		c.impose()
+		c.consult()
 		c.reserve()
+		c.hold()
 		c.notify()
 	})
 	c.decision.Policy = c.edition.policy.ID()
@@ -133,7 +157,7 @@ var errGateClosed = errors.New("the gate is closed")
 // admit finds the session and builds the action. It reports whether there is
 // anything to judge.
 func (c *Call) admit() bool {
-	if c.at.IsZero() {
+	if c.at = c.recorded; c.at.IsZero() {
 		c.at = time.Now()
 	}
 	var args map[string]any
@@ -145,6 +169,9 @@ func (c *Call) admit() bool {
 		return c.tighten(guardSession.because("The call has no session: " + errNoSession.Error() + "."))
 	}
 	c.agent = c.session.agent
+	if c.gate.attached {
+		return c.tighten(guardSession.because("The gate is attached to its state for people only, and runs no calls."))
+	}
 	if c.gate.closed.Load() {
 		return c.fail("judge the call, since it is closed", errGateClosed)
 	}
@@ -153,6 +180,9 @@ func (c *Call) admit() bool {
 	}
 	if err := c.gate.store.Sync(c.ctx); err != nil {
 		return c.fail("reach its store", err)
+	}
+	if !c.thawed() {
+		return false
 	}
 	// An agent without standing is still judged, since a rule may freeze it.
 	c.tighten(c.session.standing(c.ctx, c.edition, &c.standing))
@@ -185,7 +215,8 @@ func (c *Call) release() {
 // Args returns the bytes that were judged, after any conditions: act on these.
 func (c *Call) Args() json.RawMessage { return c.judged }
 
-// Context returns the context to act under. It ends at a timeout condition.
+// Context returns the context to act under. It ends with the call, at a
+// timeout condition, and at a freeze.
 func (c *Call) Context() context.Context { return c.ctx }
 
 // Decision returns the decision that let the call through.

@@ -44,13 +44,13 @@ func TestEachCheckNamesItself(t *testing.T) {
 	d.refuses("get_order", `[1]`, verdict.Deny, "guard:args")
 	d.refuses("wipe", `{}`, verdict.Escalate, "guard:irreversible")
 	d.refuses("send", `{}`, verdict.Deny, "guard:scope")
-	d.refuses("launch", `{}`, verdict.Freeze, "runaway")
 
 	r := d.refuses("refund", `{"order":"A","amount":900}`, verdict.Deny, "ceiling")
 	assert.EqualError(t, r, "refund denied (ceiling): Too much.")
 	assert.Equal(t, verdict.Decision{
 		Rule: "ceiling", Reason: "Too much.", Severity: verdict.High, Category: "payments", Policy: d.Policy().ID(),
 	}, r.Decision)
+	d.refuses("launch", `{}`, verdict.Freeze, "runaway")
 }
 
 func TestNoSessionNoCall(t *testing.T) {

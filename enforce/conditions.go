@@ -22,6 +22,7 @@ func (c *Call) applyConditions() {
 	if terms == nil || len(terms.Set) == 0 || c.refused() {
 		return
 	}
+	c.noteApprovers()
 	changed, err := setArguments(c.given, terms.Set)
 	var args map[string]any
 	if err == nil {

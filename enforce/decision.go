@@ -47,7 +47,9 @@ func (c *Call) rule(d verdict.Decision) {
 		c.decision = d
 		return
 	}
-	c.tighten(&d)
+	if c.tighten(&d); d.Verdict == verdict.Freeze {
+		c.decision.Freezes = max(c.decision.Freezes, d.Freezes)
+	}
 	c.addConditions(d.Conditions)
 }
 

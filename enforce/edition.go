@@ -3,6 +3,7 @@ package enforce
 import (
 	"fmt"
 
+	"github.com/stilegate/stilegate/enforce/approval"
 	"github.com/stilegate/stilegate/policy"
 	"github.com/stilegate/stilegate/verdict"
 )
@@ -13,6 +14,7 @@ type edition struct {
 	policy     *policy.Policy
 	remembered []string
 	inside     *verdict.Matcher
+	roster     *approval.Roster
 	own        ownFiles
 	roles      map[string]*role // empty in a policy without roles
 }
@@ -28,7 +30,7 @@ func (g *Gate) newEdition(p *policy.Policy) (*edition, error) {
 	if err != nil {
 		return nil, fmt.Errorf("inside: %w", err)
 	}
-	e := &edition{policy: p, remembered: p.Remembered(), inside: inside, roles: map[string]*role{}}
+	e := &edition{policy: p, remembered: p.Remembered(), inside: inside, roster: g.rosterOf(p), roles: map[string]*role{}}
 	if e.own, err = g.ownFiles(p); err != nil {
 		return nil, err
 	}

@@ -30,6 +30,8 @@ type Evaluator struct {
 type Answer struct {
 	verdict.Decision
 	Rules []policy.Finding `json:"rules,omitempty"` // if [Evaluator.Explain] is set
+	// ID names the held call, if there is one.
+	ID string `json:"id,omitempty"`
 	// Want is the verdict that the line expected, if it got another.
 	Want *verdict.Verdict `json:"want,omitempty"`
 }
@@ -92,13 +94,13 @@ func (e *Evaluator) judge(ctx context.Context, l *line) (answer Answer, err erro
 		defer func() { err = errors.Join(err, talk.session.Close()) }()
 	}
 
-	r := request{tool: l.tool, args: l.args, at: l.at, facts: talk.facts}
+	r := request{tool: l.tool, args: l.args, recorded: l.at, stated: talk.facts}
 	if e.Explain {
 		answer.Rules = e.gate.explain(talk.ctx, r).Rules
 	}
 	c, err := e.gate.begin(talk.ctx, r)
 	if refusal, ok := errors.AsType[*Refusal](err); ok {
-		answer.Decision = refusal.Decision
+		answer.Decision, answer.ID = refusal.Decision, refusal.ID
 		return answer, refusal.cause
 	} else if err != nil {
 		return e.denial(guardFault, err)

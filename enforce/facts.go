@@ -1,6 +1,7 @@
 package enforce
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -120,11 +121,14 @@ func (f *liveFact) fetch(ctx context.Context) (err error) {
 	return nil
 }
 
+// fixedFacts returns the call's facts but for the live ones.
+func (c *Call) fixedFacts() *facts { return cmp.Or(c.stated, &c.session.facts) }
+
 // gatherFacts gives each act the session's facts, and the live ones that the
 // rules for any of them read.
 func (c *Call) gatherFacts() {
 	if c.facts == nil {
-		c.facts = &c.session.facts
+		c.facts = c.fixedFacts()
 	}
 	var live map[string]any
 	for _, f := range c.gate.live {

@@ -14,6 +14,7 @@ import (
 	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/budget"
 	"github.com/stilegate/stilegate/enforce/internal/session"
+	"github.com/stilegate/stilegate/enforce/sandbox"
 	"github.com/stilegate/stilegate/policy"
 	"github.com/stilegate/stilegate/store"
 )
@@ -44,8 +45,16 @@ type Config struct {
 	// labels are not affected.
 	Buffered bool
 
+	// HoldFor is how long a held call waits for people, by default a day.
+	HoldFor time.Duration
+
 	// Root is where relative paths start. The default is the working folder.
 	Root string
+	// Unconfined runs commands without a sandbox, whatever the policy asks for,
+	// as on a laptop that has none. Each entry in the log then says so.
+	Unconfined bool
+	// Limits cap each run of a [Gate.Command]. A zero field has its default.
+	Limits sandbox.Limits
 	// LiveFacts are facts that change while sessions run.
 	LiveFacts []LiveFact
 	// Notify delivers a rule's notify condition before the call starts, and
@@ -66,7 +75,9 @@ type Gate struct {
 	live     []*liveFact
 	identities
 	surroundings
+	oversight
 
+	attached bool // for people only: see Attach
 	swapping sync.Mutex
 	closed   atomic.Bool
 	closers  []func() error
@@ -105,7 +116,11 @@ func (g *Gate) open(ctx context.Context, state func(context.Context) (secret, er
 	if err := g.openIdentities(ctx, secret); err != nil {
 		return nil, err
 	}
+	g.openOversight(secret)
 	first, err := g.newEdition(g.config.Policy)
+	if err == nil && !g.attached {
+		err = g.keeper.Publish(ctx, first.roster)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -145,5 +160,5 @@ func (g *Gate) SetPolicy(ctx context.Context, p *policy.Policy) error {
 		return fmt.Errorf("the new policy is not in force: %w", err)
 	}
 	g.inForce.Store(next)
-	return nil
+	return g.keeper.Publish(ctx, next.roster)
 }

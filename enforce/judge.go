@@ -146,11 +146,12 @@ func describe(h hit) string {
 // guard applies a guard that the policy can make exceptions to, for the act or
 // for the tool that it was called by.
 func (c *Call) guard(a *act, g guard, reason string) {
-	if !g.verdict.Stricter(c.decision.Verdict) || c.edition.policy.Excepts(g.rule, a.Action) {
+	if c.refused() || c.edition.policy.Excepts(g.rule, a.Action) {
 		return
 	}
 	if own := c.ownAct(); own == nil || !c.edition.policy.Excepts(g.rule, own.Action) {
 		c.tighten(g.because(reason))
+		c.need(policy.Approvers{Rule: g.rule, Count: 1}) // whoever else must approve
 	}
 }
 

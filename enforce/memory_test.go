@@ -78,8 +78,8 @@ func TestUsageKnownAfterwards(t *testing.T) {
 
 	usage, err := d.Usage(d.ctx)
 	require.NoError(t, err)
-	require.Len(t, usage, 1)
-	assert.Equal(t, "110", usage[0].Used.String())
+	require.Len(t, usage, 2)
+	assert.Equal(t, "110", usage[1].Used.String())
 	assert.Equal(t, "60", d.entries(audit.KindOutcome)[0].Outcome.Usage[0].Value.String())
 }
 

@@ -60,6 +60,9 @@ func (c *Call) record() {
 	if s := c.session; s != nil {
 		entry.Session, entry.Task, entry.Parent = s.id, s.task, s.parent
 	}
+	if c.held != nil {
+		entry.Held = c.held.ID
+	}
 	var few [len(c.fewCharges)]audit.Amount
 	entry.Amounts = few[:0]
 	for i := range c.charges {

@@ -2,11 +2,14 @@ package enforce
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 
 	"github.com/stilegate/stilegate/audit"
+	"github.com/stilegate/stilegate/enforce/approval"
+	"github.com/stilegate/stilegate/policy"
 	"github.com/stilegate/stilegate/verdict"
 )
 
@@ -15,10 +18,29 @@ import (
 type Refusal struct {
 	verdict.Decision
 	Tool string
+	// ID names the held call, if there is one. While the verdict is escalate,
+	// make the same call again once it is approved.
+	ID string
+	// Needs says who must approve a held call.
+	Needs []policy.Approvers
 	// Entry is the decision's id in the log, or zero if it could not be logged.
 	Entry audit.ID
 
 	cause error
+}
+
+func (c *Call) refusal() *Refusal {
+	r := &Refusal{Decision: c.decision, Tool: c.tool, Entry: c.receipt.ID, cause: c.fault}
+	if c.held != nil {
+		r.ID, r.Needs = c.held.ID, c.held.Needs
+	}
+	return r
+}
+
+// AsksUser reports whether the call is held for the person in the conversation.
+// Ask them, and report what they say to [approval.Inbox.Answer].
+func (r *Refusal) AsksUser() bool {
+	return r.Verdict == verdict.Escalate && slices.ContainsFunc(r.Needs, func(need policy.Approvers) bool { return need.User })
 }
 
 // Error says what was refused, by which rule, and why.
@@ -32,6 +54,9 @@ func (r *Refusal) Error() string {
 		outcome = "needs a person's approval"
 	}
 	text := fmt.Sprintf("%s %s (%s): %s", tool, outcome, r.Rule, r.Reason)
+	if r.Verdict == verdict.Escalate && r.ID != "" {
+		text += fmt.Sprintf(" It is held as %s for %s: once it is approved, make exactly the same call again.", r.ID, approval.Describe(r.Needs))
+	}
 	if r.cause != nil {
 		text += " (" + r.cause.Error() + ")"
 	}

@@ -67,7 +67,8 @@ func (c *Call) end(o *outcome) (withheld bool, err error) {
 	if c.cancel != nil {
 		c.cancel()
 	}
-	ctx := c.ctx
+	c.flight.Land()
+	ctx := c.caller
 	if ctx.Done() != nil {
 		ctx = context.WithoutCancel(ctx)
 	}

@@ -57,3 +57,7 @@ func TestPoliciesPassTheirTests(t *testing.T) {
 		assert.Empty(t, review.Interpreted, file)
 	}
 }
+
+func TestApproval(t *testing.T) {
+	assert.Regexp(t, `^try 1: held .*\ntry 2: held .*\ninbox: 1 request.*\ntry 3: paid 900 to supplier-12\n$`, output(t, "approval"))
+}

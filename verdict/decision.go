@@ -40,6 +40,7 @@ const (
 	GuardArgs         = "guard:args"
 	GuardSelf         = "guard:self"
 	GuardAddress      = "guard:address"
+	GuardFrozen       = "guard:frozen"
 	GuardIrreversible = "guard:irreversible"
 	GuardLeak         = "guard:leak"
 	GuardExposure     = "guard:exposure"
@@ -47,6 +48,8 @@ const (
 	GuardLoop         = "guard:loop"
 	// GuardSession refuses a call that has no open session with a valid grant.
 	GuardSession = "guard:session"
+	// GuardSandbox reports what a command tried, and its sandbox refused.
+	GuardSandbox = "guard:sandbox"
 	// GuardFault refuses a call that the gate could not judge or record.
 	GuardFault = "guard:fault"
 )

@@ -16,10 +16,7 @@ func budgetCommand() *cobra.Command {
 	o.stateFlag(cmd)
 	o.jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if err := o.needState(); err != nil {
-			return err
-		}
-		return o.withGate(cmd, func(gate *enforce.Gate) error {
+		return o.withState(cmd, func(gate *enforce.Gate) error {
 			rows, err := gate.Usage(cmd.Context())
 			if err != nil {
 				return err

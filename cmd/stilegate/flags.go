@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/hex"
 	"errors"
 	"os"
@@ -19,6 +20,7 @@ type options struct {
 	policy string
 	state  string
 	json   bool
+	key    string // a person's
 }
 
 func (o *options) policyFlag(cmd *cobra.Command) {
@@ -55,11 +57,23 @@ func (o *options) config() (config enforce.Config, err error) {
 
 // withGate opens the gate for the length of use.
 func (o *options) withGate(cmd *cobra.Command, use func(*enforce.Gate) error) error {
+	return o.with(cmd, enforce.Open, use)
+}
+
+// withState attaches to a state that exists, for a command that runs no call.
+func (o *options) withState(cmd *cobra.Command, use func(*enforce.Gate) error) error {
+	if err := o.needState(); err != nil {
+		return err
+	}
+	return o.with(cmd, enforce.Attach, use)
+}
+
+func (o *options) with(cmd *cobra.Command, open func(context.Context, enforce.Config) (*enforce.Gate, error), use func(*enforce.Gate) error) error {
 	config, err := o.config()
 	if err != nil {
 		return err
 	}
-	gate, err := enforce.Open(cmd.Context(), config)
+	gate, err := open(cmd.Context(), config)
 	if err != nil {
 		return err
 	}

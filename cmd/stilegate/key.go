@@ -10,30 +10,10 @@ import (
 
 	"github.com/stilegate/stilegate/enforce"
 	"github.com/stilegate/stilegate/identity"
-	"github.com/stilegate/stilegate/policy"
 )
 
 func keyCommand() *cobra.Command {
 	return group("key", "Make, inspect, rotate and revoke keys", makeKeyCommand(), inspectKeyCommand(), rotateKeyCommand(), revokeKeyCommand())
-}
-
-// withState opens the gate of a state that exists, for a command that needs no policy.
-func (o *options) withState(cmd *cobra.Command, use func(*enforce.Gate) error) error {
-	if err := o.needState(); err != nil {
-		return err
-	}
-	config, err := o.config()
-	if err != nil {
-		return err
-	}
-	if config.Policy, err = policy.Compile([]byte("name: none")); err != nil {
-		return err
-	}
-	gate, err := enforce.Open(cmd.Context(), config)
-	if err != nil {
-		return err
-	}
-	return closing(use(gate), gate.Close())
 }
 
 // loadSigner reads a private key's file, and returns nil for no file.
@@ -113,7 +93,7 @@ func inspectKeyCommand() *cobra.Command {
 }
 
 func printKeys(keys []identity.KeyInfo) error {
-	t := newTable("KEY", "CREATED", "RETIRES", "STATUS")
+	t := newTable("STATUS", "CREATED", "RETIRES", "KEY")
 	for _, k := range keys {
 		status := "retired"
 		switch {
@@ -124,7 +104,7 @@ func printKeys(keys []identity.KeyInfo) error {
 		case k.Retires.After(time.Now()):
 			status = "accepted"
 		}
-		if err := t.row(k.Key.String(), stamp(k.Created), stamp(k.Retires), status); err != nil {
+		if err := t.row(status, stamp(k.Created), stamp(k.Retires), k.Key.String()); err != nil {
 			return err
 		}
 	}

@@ -24,7 +24,12 @@ func main() {
 
 func rootCommand() *cobra.Command {
 	root := group("stilegate", "Decide what AI agents may do, and prove it afterwards",
-		checkCommand(), evalCommand(), auditCommand(), budgetCommand(), keyCommand(), tokenCommand())
+		checkCommand(), evalCommand(), runCommand(), auditCommand(), budgetCommand(), keyCommand(), tokenCommand(),
+		approvalsCommand(), freezeCommand(), unfreezeCommand(), frozenCommand())
+	// So that a script can pass the same flags to every command. One that takes
+	// no policy goes by what the gate has stored.
+	root.PersistentFlags().String("policy", "", "")
+	root.PersistentFlags().Lookup("policy").Hidden = true
 	root.SilenceErrors, root.SilenceUsage = true, true
 	if build, ok := debug.ReadBuildInfo(); ok {
 		root.Version = build.Main.Version

@@ -7,4 +7,4 @@ rules:
   - {id: restock, when: tool == "restock" && args.count > 10, verdict: escalate}
   - {id: driving, when: tool == "drive", verdict: allow}
   - {id: staffed, when: 'tool == "drive" && args.kmh > 4 && facts.staff[args.aisle] > 0', verdict: escalate}
-  - {id: racing, when: tool == "drive" && args.kmh > 20, verdict: freeze}
+  - {id: racing, when: tool == "drive" && args.kmh > 20, verdict: freeze, freezes: agent}

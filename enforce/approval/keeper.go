@@ -1,0 +1,121 @@
+package approval
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/stilegate/stilegate/audit"
+	"github.com/stilegate/stilegate/store"
+)
+
+// A Keeper is the gate's side of an [Inbox]: it parks calls and releases them.
+type Keeper struct {
+	inbox   Inbox
+	holdFor time.Duration
+}
+
+// NewKeeper returns the keeper of the calls in s, which expire after holdFor.
+// log must return only once the event is durable.
+func NewKeeper(s store.Store, holdFor time.Duration, log func(*audit.Event) error) *Keeper {
+	return &Keeper{Inbox{s, log}, holdFor}
+}
+
+// Inbox returns the people's side.
+func (k *Keeper) Inbox() *Inbox { return &k.inbox }
+
+// Publish tells the inbox who may decide under a policy. It is for checking
+// votes as they come: a release checks them again, by the roster that it is given.
+func (k *Keeper) Publish(ctx context.Context, roster *Roster) error {
+	return k.inbox.store.Update(ctx, func(tx store.Tx) error { return saveRoster(tx, roster) })
+}
+
+// Peek returns the request that stands for call.Act, or nil. It changes nothing.
+func (k *Keeper) Peek(ctx context.Context, call *Held, roster *Roster) (h *Held, err error) {
+	err = k.inbox.store.View(ctx, func(r store.Reader) error {
+		h, _, err = k.standing(r, call, roster)
+		return err
+	})
+	if h != nil && h.State == Used {
+		h = nil
+	}
+	return h, err
+}
+
+// standing returns the latest request for the call's act as it stands under
+// roster, and whether that differs from what is stored.
+func (k *Keeper) standing(r store.Reader, call *Held, roster *Roster) (h *Held, stale bool, err error) {
+	if h, err = loadAct(r, call.Act); h == nil || err != nil {
+		return nil, false, err
+	}
+	// Recorded calls bring their own clock.
+	late := !time.Now().Before(h.Expires) || call.Time.Sub(h.Time) >= k.holdFor
+	switch {
+	case h.State == Rejected && late:
+		return nil, false, nil
+	case h.open() && late:
+		h.State = Expired
+	case h.open():
+		was := h.State
+		if h.State = Approved; len(roster.unmet(h)) > 0 {
+			h.State = Pending
+		}
+		stale = h.State != was
+	}
+	return h, stale || h.State == Expired, nil
+}
+
+// Hold returns the request that stands for call.Act, and parks call as a new
+// one if none does. An expired request is returned once, and a rejected one
+// until it would have expired; after that the act can be asked for again.
+func (k *Keeper) Hold(ctx context.Context, call *Held, roster *Roster) (h *Held, isNew bool, err error) {
+	call.ID, call.State, call.Size = newID(), Pending, len(call.Args)
+	call.Expires = time.Now().Add(k.holdFor).UTC()
+	err = k.inbox.store.Update(ctx, func(tx store.Tx) error {
+		var stale bool
+		if h, stale, err = k.standing(tx, call, roster); err != nil {
+			return err
+		}
+		if isNew = h == nil || h.State == Used; isNew {
+			if h != nil {
+				call.RanBefore = h.RanBefore
+			}
+			h = call
+			return errors.Join(create(tx, call), saveRoster(tx, roster))
+		}
+		if h.State == Expired {
+			err = tx.Delete(actKeys + h.Act)
+		}
+		if stale {
+			err = errors.Join(err, save(tx, h), saveRoster(tx, roster))
+		}
+		return err
+	})
+	return h, isNew, err
+}
+
+// newID returns an id that sorts by time, and that a person can type.
+func newID() string {
+	return fmt.Sprintf("%011x-%s", time.Now().UnixMilli(), strings.ToLower(rand.Text()[:8]))
+}
+
+// ErrSpent says that an approval was used, rejected or expired in the meantime.
+var ErrSpent = errors.New("the approval is no longer there to use")
+
+// Use spends an approval. Of any number of callers, in any process, one succeeds.
+func (k *Keeper) Use(ctx context.Context, id string, roster *Roster) error {
+	return k.inbox.store.Update(ctx, func(tx store.Tx) error {
+		h, err := load(tx, id)
+		if err != nil {
+			return err
+		}
+		if !h.open() || len(roster.unmet(h)) > 0 {
+			return ErrSpent
+		}
+		h.State, h.RanBefore = Used, time.Now().UTC()
+		return save(tx, h)
+	})
+}

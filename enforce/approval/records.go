@@ -1,0 +1,136 @@
+package approval
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/stilegate/stilegate/store"
+)
+
+// Pending calls have a prefix of their own, so that listing them reads nothing else.
+const (
+	pendingKeys = "held/1/pending/"
+	settledKeys = "held/1/settled/"
+	argsKeys    = "held/1/args/"
+	actKeys     = "held/1/act/"
+	rosterKeys  = "held/1/roster/"
+)
+
+const (
+	inlineArgs = 4 << 10
+	// keepAfter is how long a call stays in the store once it has expired.
+	keepAfter = 7 * 24 * time.Hour
+)
+
+// ErrNotFound says that no held call has the id.
+var ErrNotFound = errors.New("there is no such held call")
+
+// A record is a held call as it is stored. Its arguments are bytes, because
+// encoding them as JSON would respell what people have signed.
+type record struct {
+	*Held
+	Args []byte `json:"args,omitempty"`
+}
+
+func decode(value []byte, now time.Time) (*Held, error) {
+	r := record{Held: new(Held)}
+	if err := json.Unmarshal(value, &r); err != nil {
+		return nil, fmt.Errorf("a held call is damaged: %w", err)
+	}
+	h := r.Held
+	if h.Args = r.Args; h.open() && !now.Before(h.Expires) {
+		h.State = Expired
+	}
+	return h, nil
+}
+
+func load(r store.Reader, id string) (*Held, error) {
+	value, err := r.Get(pendingKeys + id)
+	if value == nil && err == nil {
+		value, err = r.Get(settledKeys + id)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if value == nil {
+		return nil, ErrNotFound
+	}
+	h, err := decode(value, time.Now())
+	if err == nil && h.Size > inlineArgs {
+		h.Args, err = r.Get(argsKeys + id)
+	}
+	return h, err
+}
+
+// loadAct returns the latest call held for an act, or nil.
+func loadAct(r store.Reader, act string) (*Held, error) {
+	id, err := r.Get(actKeys + act)
+	if id == nil || err != nil {
+		return nil, err
+	}
+	h, err := load(r, string(id))
+	if errors.Is(err, ErrNotFound) {
+		return nil, nil
+	}
+	return h, err
+}
+
+func (h *Held) ttl() time.Duration { return max(time.Until(h.Expires), 0) + keepAfter }
+
+func save(tx store.Tx, h *Held) error {
+	r := record{Held: h}
+	if h.Size <= inlineArgs {
+		r.Args = h.Args
+	}
+	value, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	here, there := pendingKeys, settledKeys
+	if h.State != Pending {
+		here, there = there, here
+	}
+	return errors.Join(tx.Put(here+h.ID, value, h.ttl()), tx.Delete(there+h.ID))
+}
+
+func create(tx store.Tx, h *Held) error {
+	err := errors.Join(save(tx, h), tx.Put(actKeys+h.Act, []byte(h.ID), h.ttl()))
+	if err == nil && h.Size > inlineArgs {
+		err = tx.Put(argsKeys+h.ID, h.Args, h.ttl())
+	}
+	return err
+}
+
+func rosterKey(policy string) string {
+	return fmt.Sprintf("%s%x", rosterKeys, sha256.Sum256([]byte(policy)))
+}
+
+func loadRoster(r store.Reader, policy string) (*Roster, error) {
+	roster := &Roster{Policy: policy}
+	value, err := r.Get(rosterKey(policy))
+	if value != nil {
+		err = json.Unmarshal(value, roster)
+	}
+	return roster, err
+}
+
+// saveRoster writes a roster if it has changed. One that leaves everything to
+// the owner is the same as none, so most gates never write.
+func saveRoster(tx store.Tx, roster *Roster) error {
+	stored, err := tx.Get(rosterKey(roster.Policy))
+	if err != nil || stored == nil && roster.ownerDecides() {
+		return err
+	}
+	if roster.ownerDecides() {
+		return tx.Delete(rosterKey(roster.Policy))
+	}
+	value, err := json.Marshal(roster)
+	if err != nil || bytes.Equal(value, stored) {
+		return err
+	}
+	return tx.Put(rosterKey(roster.Policy), value, 0)
+}

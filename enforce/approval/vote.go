@@ -1,0 +1,126 @@
+package approval
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/stilegate/stilegate/audit"
+	"github.com/stilegate/stilegate/identity/person"
+	"github.com/stilegate/stilegate/policy"
+	"github.com/stilegate/stilegate/store"
+)
+
+// Approve adds an approval, and returns the call as it then stands. The key
+// must be that of a person whom the call still needs. It may be nil in a policy
+// without people, where whoever owns the state decides.
+func (in *Inbox) Approve(ctx context.Context, id string, key *person.Key) (*Held, error) {
+	h, roster, err := in.get(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if h.State != Pending {
+		return nil, h.tooLate()
+	}
+	p, err := roster.find(key)
+	if err != nil {
+		return nil, err
+	}
+	statement, missing := h.statement(), roster.unmet(h)
+	if slices.ContainsFunc(h.Votes, func(v Vote) bool { return v.Signature.By(p.Key, PurposeApprove, statement) }) {
+		return nil, fmt.Errorf("%s has approved it already; it still needs %s", p.Name, Describe(missing))
+	}
+	if !slices.ContainsFunc(missing, func(need policy.Approvers) bool { return fits(p, need) || roster.ownerDecides() && !need.User }) {
+		return nil, fmt.Errorf("%s cannot approve it: it needs %s", p.Name, Describe(missing))
+	}
+	vote := Vote{By: p.Name, Approves: true}
+	if !roster.ownerDecides() {
+		if vote.Signature, err = key.Sign(PurposeApprove, statement); err != nil {
+			return nil, err
+		}
+	}
+	return in.cast(ctx, h, vote)
+}
+
+// Reject refuses a call that has not run yet. The reason reaches the agent, and
+// the log. Since a rejection only tightens, the state's owner needs no key.
+func (in *Inbox) Reject(ctx context.Context, id string, key *person.Key, reason string) (*Held, error) {
+	h, roster, err := in.get(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	vote := Vote{By: owner, Reason: reason}
+	if key != nil && len(roster.People) > 0 {
+		if vote.By, err = roster.Who(key); err == nil {
+			vote.Signature, err = key.Sign(PurposeReject, h.statement())
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return in.cast(ctx, h, vote)
+}
+
+// Answer reports what the person in the conversation said to a call that asks
+// them. The host program must have asked them itself, never through the agent.
+func (in *Inbox) Answer(ctx context.Context, id string, approves bool, reason string) (*Held, error) {
+	h, err := in.Get(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if h.State != Pending {
+		return nil, h.tooLate()
+	}
+	if !h.AsksUser() {
+		return nil, fmt.Errorf("held call %s does not ask the user: it needs %s", h.ID, Describe(h.Needs))
+	}
+	return in.cast(ctx, h, Vote{By: "user", User: true, Approves: approves, Reason: reason})
+}
+
+func (h *Held) tooLate() error { return fmt.Errorf("held call %s is %s", h.ID, h.State) }
+
+const maxReason = 2000
+
+// cast logs an approval and then stores it, and a rejection the other way
+// round, so that a crash between the two leaves the gate stricter.
+func (in *Inbox) cast(ctx context.Context, shown *Held, vote Vote) (h *Held, err error) {
+	if len(vote.Reason) > maxReason {
+		return nil, fmt.Errorf("the reason is longer than %d bytes", maxReason)
+	}
+	vote.Time = time.Now().UTC()
+	event := &audit.Event{Kind: "approval", Time: vote.Time, Agent: shown.Agent, Session: shown.Session, Task: shown.Task, Body: struct {
+		Held      string `json:"held"`
+		Tool      string `json:"tool"`
+		Rule      string `json:"rule"`
+		Statement string `json:"statement"`
+		Vote
+	}{shown.ID, shown.Tool, shown.Rule, string(shown.statement()), vote}}
+	if vote.Approves {
+		if err := in.log(event); err != nil {
+			return nil, err
+		}
+	}
+	err = in.store.Update(ctx, func(tx store.Tx) error {
+		if h, err = load(tx, shown.ID); err != nil {
+			return err
+		}
+		roster, err := loadRoster(tx, h.Policy.Name)
+		if err != nil {
+			return err
+		}
+		if !h.open() {
+			return h.tooLate()
+		}
+		if h.Votes = append(h.Votes, vote); !vote.Approves {
+			h.State = Rejected
+		} else if len(roster.unmet(h)) == 0 {
+			h.State = Approved
+		}
+		return save(tx, h)
+	})
+	if err == nil && !vote.Approves {
+		err = in.log(event)
+	}
+	return h, err
+}

@@ -1,0 +1,100 @@
+package enforce
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/stilegate/stilegate/audit"
+	"github.com/stilegate/stilegate/enforce/internal/freeze"
+	"github.com/stilegate/stilegate/identity/person"
+	"github.com/stilegate/stilegate/verdict"
+)
+
+// ErrFrozen is the [context.Cause] of a running call's context when a freeze ends it.
+var ErrFrozen = errors.New("frozen until a person lifts it")
+
+type frozenError struct{ *verdict.Frozen }
+
+func (e frozenError) Error() string { return fmt.Sprintf("%s is %s", e.Frozen, ErrFrozen) }
+
+func (e frozenError) Unwrap() error { return ErrFrozen }
+
+var guardFrozen = guard{verdict.GuardFrozen, verdict.Deny, verdict.Medium}
+
+// thawed reports whether no freeze covers the call.
+func (c *Call) thawed() bool {
+	f, err := c.gate.freezes.Covering(c.ctx, c.session.lineage)
+	switch {
+	case err != nil:
+		return c.fail("tell who is frozen", err)
+	case f != nil:
+		return c.tighten(guardFrozen.because("Nothing runs: " + frozenError{f}.Error() + "."))
+	}
+	return true
+}
+
+// impose carries out a freeze verdict.
+func (c *Call) impose() {
+	d := &c.decision
+	if d.Verdict != verdict.Freeze || c.askOnly {
+		return
+	}
+	name := freeze.NameOf(&c.session.lineage[0], d.Freezes)
+	if err := c.gate.freeze(c.ctx, &verdict.Frozen{Extent: d.Freezes, Name: name, Reason: d.Reason, By: "rule " + d.Rule}); err != nil {
+		c.fail("store the freeze", err)
+	}
+}
+
+// Freeze stops every call of whom f names, and of all that they handed work
+// to, until a person lifts it. It needs no key, so a watchdog can call it.
+// Every process that shares the state refuses their next call, and ends the
+// contexts of those in flight, which kills their commands.
+func (g *Gate) Freeze(ctx context.Context, f verdict.Frozen) error {
+	if f.Extent > verdict.PerFleet || (f.Name == "") != (f.Extent == verdict.PerFleet) {
+		return errors.New("a freeze names one session, task, agent or role, or covers the fleet and names nobody")
+	}
+	return g.freeze(ctx, &f)
+}
+
+func (g *Gate) freeze(ctx context.Context, f *verdict.Frozen) error {
+	f.Time = time.Now().UTC()
+	return errors.Join(g.freezes.Add(ctx, f), g.log.event(&audit.Event{Kind: "freeze", Time: f.Time, Body: f}, nil))
+}
+
+// Frozen returns the freezes in force, oldest first.
+func (g *Gate) Frozen(ctx context.Context) ([]verdict.Frozen, error) { return g.freezes.List(ctx) }
+
+// Unfreeze lifts the freeze of that extent and name, and no other. The key must
+// be one of the policy's people. It may be nil in a policy without people,
+// unless a role runs commands outside the sandbox.
+func (g *Gate) Unfreeze(ctx context.Context, extent verdict.Extent, name string, key *person.Key) error {
+	all, err := g.Frozen(ctx)
+	if err != nil {
+		return err
+	}
+	at := slices.IndexFunc(all, func(f verdict.Frozen) bool { return f.Extent == extent && f.Name == name })
+	if at < 0 {
+		return fmt.Errorf("%s has no freeze of its own", verdict.Frozen{Extent: extent, Name: name})
+	}
+	lift := struct {
+		Frozen    verdict.Frozen    `json:"frozen"`
+		By        string            `json:"by"`
+		Statement string            `json:"statement"`
+		Signature *person.Signature `json:"signature,omitempty"`
+	}{Frozen: all[at], Statement: fmt.Sprint(all[at], " ", all[at].Time.Format(time.RFC3339Nano))}
+	if lift.By, err = g.Inbox().Who(ctx, key); err != nil {
+		return err
+	}
+	if key != nil {
+		if lift.Signature, err = key.Sign("unfreeze", []byte(lift.Statement)); err != nil {
+			return err
+		}
+	}
+	if err := g.log.event(&audit.Event{Kind: "unfreeze", Body: lift}, nil); err != nil {
+		return err
+	}
+	return g.freezes.Lift(ctx, &all[at])
+}
