@@ -135,7 +135,7 @@ func (c *Call) learn(ctx context.Context, o *outcome, entry *audit.Outcome, kept
 			continue
 		}
 		for _, m := range a.plan.Remember(a.Action, result) {
-			memories = append(memories, session.Memory{Name: m.Name, Key: m.Key, Value: m.Value})
+			memories = append(memories, session.Memory(m))
 		}
 	}
 	c.session.memory.Done()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -87,10 +86,9 @@ func (s *Session) Report(ctx context.Context, unit string, amount any) error {
 	e := s.gate.inForce.Load()
 	s.standing(ctx, e, &st)
 	now := time.Now()
-	charges, _ := e.policy.Tool("").Charges(&verdict.Action{
+	charges := e.policy.Metered(use.Unit, &verdict.Action{
 		Agent: st.agent, Session: verdict.Session{ID: s.id, Task: s.task}, Facts: s.facts.values, Time: now,
-	}, nil)
-	charges = slices.DeleteFunc(charges, func(c verdict.Charge) bool { return !c.Metered || c.Budget.Unit != use.Unit })
+	})
 	for i := range charges {
 		charges[i].Amount = use.Amount
 	}
