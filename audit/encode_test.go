@@ -48,6 +48,7 @@ func TestEncoderAgreesWithEncodingJSON(t *testing.T) {
 		d := Decision{
 			when(), agent, text(), text(), text(), text(), text(), verdict.Verdict(r.IntN(5)), text(), text(), verdict.Severity(r.IntN(4)),
 			text(), verdict.PolicyID{Name: text(), Version: text(), Hash: text()}, list(), list(), amounts(), list(), text(),
+			text(), r.IntN(2) == 0,
 		}
 		type head struct {
 			Kind string `json:"kind"`

@@ -58,7 +58,7 @@ func (f *filter) about(e *Entry) bool {
 	case e.Decision != nil:
 		d := e.Decision
 		ok := who(d.Agent.ID, d.Session, d.Task) && is(f.Tool, d.Tool) && is(f.Rule, d.Rule) && (f.Verdict == "" || f.verdict == d.Verdict)
-		if ok && d.Verdict != verdict.Deny && d.Verdict != verdict.Freeze {
+		if ok && (d.Observed || d.Verdict != verdict.Deny && d.Verdict != verdict.Freeze) {
 			f.open[e.ID] = true
 		}
 		return ok
