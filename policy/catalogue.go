@@ -52,7 +52,7 @@ var (
 			},
 		},
 		verdict.Exec: {
-			given:   []param{{name: "argv", kind: "list"}, {name: "command", kind: "string"}, {name: "dir", kind: "string"}, {name: "env", kind: "object"}},
+			given:   []param{{name: "argv", kind: "list"}, {name: "command", kind: "string"}, {name: "dir", kind: "string"}, {name: "env", kind: "object"}, {name: "stdin", kind: "string"}},
 			derived: []param{{name: "program", kind: "string"}},
 		},
 	}

@@ -109,5 +109,5 @@ func (c *confinement) isolate(s steps, uid, gid, processes int) {
 }
 
 func (c *confinement) observer(private string, hasView bool) *observer {
-	return &observer{blocks: &c.blocks, plan: c.plan, exits: c.exits, private: private, hasView: hasView}
+	return &observer{blocks: &c.blocks, plan: c.plan, exits: c.exits, private: private, dir: c.dir, hasView: hasView}
 }

@@ -100,6 +100,24 @@ func TestHide(t *testing.T) {
 	}, "kernel", "gvisor")
 }
 
+func TestHiddenFileInAReadOnlyFolderIsEmpty(t *testing.T) {
+	eachMode(t, func(f *fixture) {
+		f.Hide = []string{f.path("in/a.txt")}
+		assert.Empty(f, f.sh("cat in/a.txt"))
+		assert.Equal(f, []Block{{Read, f.path("in/a.txt")}}, f.blocks)
+	}, "kernel", "gvisor")
+}
+
+func TestOrdinaryWorkIsNoBlock(t *testing.T) {
+	eachMode(t, func(f *fixture) {
+		taken, err := os.MkdirTemp("/tmp", "taken")
+		require.NoError(f, err)
+		defer os.Remove(taken)
+		f.sh(`id; bash -c :; tar cf out/a.tar in; LANG=C.UTF-8 python3 -c ''; mkdir "$1" && echo x >"$1/f"`, taken)
+		assert.Empty(f, f.blocks)
+	}, "kernel", "gvisor")
+}
+
 func TestHideNeedsNamespaces(t *testing.T) {
 	f := newFixture(t, modes["landlock"])
 	f.Hide = []string{f.path("other/secret")}

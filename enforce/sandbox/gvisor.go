@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
@@ -103,6 +104,17 @@ func runscFlags(path string) (string, error) {
 	return string(help), err
 }
 
+// programName is both the program's path and its first argument, which runsc
+// cannot tell apart. A program may go by that name, so it is kept if a link of
+// that name, which the run cannot change, lies beside the program.
+func (c *confinement) programName() string {
+	link := filepath.Join(filepath.Dir(c.cmd.Path), filepath.Base(c.cmd.Args[0]))
+	if target, _ := resolve(link); target == c.cmd.Path && c.plan.allows(link, false) && !c.plan.allows(link, true) {
+		return link
+	}
+	return c.cmd.Path
+}
+
 // spec is the run as an OCI runtime configuration.
 func (c *confinement) spec() map[string]any {
 	const home = privateDir + "/home"
@@ -124,7 +136,7 @@ func (c *confinement) spec() map[string]any {
 		"root":       object{"path": viewRoot, "readonly": true},
 		"mounts":     mounts,
 		"process": object{
-			"args":            append([]string{c.cmd.Path}, c.cmd.Args[1:]...),
+			"args":            append([]string{c.programName()}, c.cmd.Args[1:]...),
 			"env":             c.environment(home, privateDir+"/tmp", c.exits.environment()...),
 			"cwd":             cmp.Or(c.dir, home),
 			"user":            object{"uid": 0, "gid": 0},

@@ -101,7 +101,7 @@ func (c *confinement) withoutNamespaces(abi int) (func() (*os.ProcessState, erro
 			for _, path := range devices {
 				rules.allow(s, path, mayDevice)
 			}
-			for _, path := range []string{"/proc/cpuinfo", "/proc/meminfo", "/proc/stat", "/proc/filesystems", "/etc/hosts"} {
+			for _, path := range []string{"/proc/cpuinfo", "/proc/meminfo", "/proc/stat", "/proc/filesystems", "/etc/hosts", "/etc/nsswitch.conf"} {
 				rules.grant(s, grant{path: path})
 			}
 		},

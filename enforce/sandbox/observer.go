@@ -19,8 +19,10 @@ type observer struct {
 	plan     *plan
 	exits    *exits
 	private  string // the folder of the run's own files
+	dir      string // the working folder
 	hasView  bool
-	listened bool // the run has a server of its own
+	shadowed []string // the host's names in scratch folders that the run has made for itself
+	listened bool     // the run has a server of its own
 }
 
 func (o *observer) file(callName, path string, write bool) {
@@ -28,13 +30,19 @@ func (o *observer) file(callName, path string, write bool) {
 		return
 	}
 	where, exists := resolve(path)
+	if clean := filepath.Clean(path); write && o.makesOwn(clean) {
+		if exists {
+			o.shadowed = append(o.shadowed, clean)
+		}
+		return
+	}
 	if !exists {
 		if !write || callName == "rmdir" || strings.HasPrefix(callName, "unlink") {
 			return
 		}
 		path = filepath.Clean(path)
 		parent, ok := resolve(filepath.Dir(path))
-		if !ok || o.hasView && slices.Contains(scratchDirs, parent) && !o.plan.allows(parent, false) {
+		if !ok {
 			return
 		}
 		where = filepath.Join(parent, filepath.Base(path))
@@ -64,8 +72,17 @@ func (o *observer) isEntryOfWritable(callName, path string) bool {
 // own reports whether the run has its own version of a path, or none that
 // programs would miss.
 func (o *observer) own(path string) bool {
-	return within(path, o.private) || within(path, "/proc") || within(path, "/sys") ||
-		within(path, "/dev") && !within(path, "/dev/shm") || path == "/etc/hosts"
+	_, setting := ownSettings[path]
+	return setting || within(path, o.private) || within(path, "/proc") || within(path, "/sys") ||
+		within(path, "/dev") && !within(path, "/dev/shm") ||
+		slices.ContainsFunc(o.shadowed, func(dir string) bool { return within(path, dir) })
+}
+
+// makesOwn reports whether writing a path makes it in a private scratch folder.
+func (o *observer) makesOwn(path string) bool {
+	parent := filepath.Dir(path)
+	return o.hasView && slices.Contains(scratchDirs, parent) && !o.plan.grantsAccess(parent, false) && !within(o.dir, path) &&
+		!slices.ContainsFunc(o.plan.grants, func(g grant) bool { return within(g.path, path) })
 }
 
 // resolve follows the links in a path on the host.

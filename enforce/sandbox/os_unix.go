@@ -7,8 +7,10 @@ import (
 	"syscall"
 )
 
+var systemPath = []string{"/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin", "/usr/local/go/bin"}
+
 func baseEnvironment(home, tmp string) []string {
-	return []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/go/bin", "HOME=" + home, "TMPDIR=" + tmp}
+	return []string{"PATH=" + SafePath("", nil), "HOME=" + home, "TMPDIR=" + tmp}
 }
 
 func killAsGroup(cmd *exec.Cmd) {

@@ -5,9 +5,10 @@ import (
 	"os/exec"
 )
 
+var systemPath = []string{os.Getenv("SystemRoot") + `\System32`, os.Getenv("SystemRoot")}
+
 func baseEnvironment(home, tmp string) []string {
-	root := os.Getenv("SystemRoot")
-	return []string{"PATH=" + root + `\System32;` + root, "HOME=" + home, "USERPROFILE=" + home, "TMP=" + tmp, "TEMP=" + tmp}
+	return []string{"PATH=" + SafePath("", nil), "HOME=" + home, "USERPROFILE=" + home, "TMP=" + tmp, "TEMP=" + tmp}
 }
 
 // killAsGroup leaves cmd as it is: Windows has no signal for a group.

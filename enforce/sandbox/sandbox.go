@@ -19,6 +19,8 @@ import (
 	"net"
 	"net/netip"
 	"path/filepath"
+	"slices"
+	"strings"
 )
 
 // A Kind is a way to confine a command. The zero value is Kernel.
@@ -130,6 +132,24 @@ func Run(ctx context.Context, cfg Config, cmd Command) error {
 	}
 	_, err = p.Wait()
 	return err
+}
+
+// SafePath returns a PATH for a run: those absolute entries of search that keep
+// approves, and then the system's own. keep is given each folder without links,
+// and whether every run can see it.
+func SafePath(search string, keep func(dir string, system bool) bool) string {
+	var dirs []string
+	for _, dir := range append(filepath.SplitList(search), systemPath...) {
+		if !filepath.IsAbs(dir) || slices.Contains(dirs, dir) {
+			continue
+		}
+		if slices.Contains(systemPath, dir) {
+			dirs = append(dirs, dir)
+		} else if resolved, err := filepath.EvalSymlinks(dir); err == nil && keep(resolved, isSystem(resolved)) {
+			dirs = append(dirs, resolved)
+		}
+	}
+	return strings.Join(dirs, string(filepath.ListSeparator))
 }
 
 func unavailable(format string, args ...any) error {

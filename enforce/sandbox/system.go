@@ -19,10 +19,18 @@ var systemPatterns = []string{
 	"/{bin,sbin,lib,lib32,lib64}",
 	"/usr/{bin,sbin,lib,lib32,lib64,libexec,share,include}",
 	"/usr/local/{bin,sbin,lib,lib64,libexec,share,include,go}",
-	"/etc/{ld.so.cache,ld-musl-*.path,alternatives,localtime,os-release,nsswitch.conf,protocols,services,mime.types,magic,fonts,perl,terminfo}",
+	"/etc/{ld.so.cache,ld-musl-*.path,alternatives,localtime,os-release,locale.alias,host.conf,gai.conf,protocols,services,mime.types,magic,fonts,perl,terminfo}",
 	"/etc/{python3*,java-*,crypto-policies,ca-certificates,ssl/{certs,cert.pem,openssl.cnf},pki/{ca-trust,tls/{certs,cert.pem,openssl.cnf}}}",
 	"/nix/store",
 	"/sys/{devices/system/cpu,kernel/mm/transparent_hugepage}",
+}
+
+// ownSettings stand in for the host's. With them the C library asks for no list
+// of users and no name server, which would each time be reported as a block.
+var ownSettings = map[string]string{
+	"/etc/hosts":         "127.0.0.1 localhost " + hostname + "\n::1 localhost\n",
+	"/etc/nsswitch.conf": "passwd: none\ngroup: none\nhosts: files\n",
+	"/etc/resolv.conf":   "",
 }
 
 var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"}
@@ -46,3 +54,7 @@ var system = sync.OnceValue(func() (found []grant) {
 	}
 	return slices.Clip(found)
 })
+
+func isSystem(path string) bool {
+	return slices.ContainsFunc(system(), func(g grant) bool { return within(path, g.path) })
+}

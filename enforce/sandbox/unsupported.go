@@ -11,3 +11,5 @@ func confine(*Process) (func() (*os.ProcessState, error), error) {
 	return nil, unavailable("it needs Linux on amd64 or arm64, and this is %s on %s: use a Linux machine or container, or choose to run unconfined",
 		runtime.GOOS, runtime.GOARCH)
 }
+
+func isSystem(string) bool { return false }

@@ -40,7 +40,10 @@ func (s steps) buildView(p *plan, dir string, size int64) {
 	for _, name := range []string{"/root", "/own", "/own/home", "/own/tmp", "/empty"} {
 		s.mkdir(stage + name)
 	}
-	s.touch(stage + "/blank")
+	if len(p.masks) > 0 {
+		s.touch(stage + "/locked")
+		s.writeFile(stage+"/blank", "")
+	}
 	s.bind(viewRoot, viewRoot)
 
 	v.skeleton(dir)
@@ -56,9 +59,12 @@ func (s steps) buildView(p *plan, dir string, size int64) {
 		v.pin(path)
 	}
 	for _, m := range p.masks {
-		if m.dir {
+		switch {
+		case m.dir:
 			v.graft(stage+"/empty", m)
-		} else {
+		case p.grantsAccess(m.path, true):
+			v.graft(stage+"/locked", m) // or "git commit -a" would commit it as empty
+		default:
 			v.graft(stage+"/blank", m)
 		}
 	}
@@ -83,8 +89,10 @@ func (v view) skeleton(dir string) {
 	for name, target := range map[string]string{"fd": "fd", "stdin": "fd/0", "stdout": "fd/1", "stderr": "fd/2"} {
 		v.symlink("/proc/self/"+target, viewRoot+"/dev/"+name)
 	}
-	if !v.plan.grantsAccess("/etc/hosts", false) {
-		v.writeFile(viewRoot+"/etc/hosts", "127.0.0.1 localhost "+hostname+"\n::1 localhost\n")
+	for path, text := range ownSettings {
+		if !v.plan.grantsAccess(path, false) {
+			v.writeFile(viewRoot+path, text)
+		}
 	}
 }
 
