@@ -52,16 +52,16 @@ func (d *desk) sub(id, role string) *desk {
 	return d.at(d.ctx, d.Gate, enforce.SessionConfig{ID: id, Agent: role + "-1", Role: role})
 }
 
-func (d *desk) refusesSub(role, rule string) *enforce.Refusal {
+func (d *desk) refusesSub(role, rule string) (text string) {
 	d.t.Helper()
 	_, _, err := d.Start(d.ctx, enforce.SessionConfig{Agent: "other-1", Role: role})
-	return refusal(d.t, err, verdict.Deny, rule)
+	return refusal(d.t, err, verdict.Deny, rule).Error()
 }
 
 func TestSubAgentGetsNoMoreThanItsSender(t *testing.T) {
 	clerk := newDesk(t, teamPolicy)
 	clerk.refuses("draft", `{}`, verdict.Deny, "guard:scope")
-	assert.Contains(t, clerk.refusesSub("admin", "guard:scope").Error(), `handoff denied (guard:scope): Role "clerk" may not hand work to role "admin"`)
+	assert.Contains(t, clerk.refusesSub("admin", "guard:scope"), `handoff denied (guard:scope): Role "clerk" may not hand work to role "admin"`)
 	clerk.refusesSub("nobody", "guard:scope")
 
 	worker := clerk.sub("", "worker")

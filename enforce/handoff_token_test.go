@@ -131,10 +131,12 @@ func TestResultBringsLabelsBack(t *testing.T) {
 
 func TestHandoffNarrowsAPolicyWithoutRoles(t *testing.T) {
 	clerk := newDesk(t, allowAll)
-	token := clerk.handoff(enforce.Handoff{Scope: &verdict.Scope{Tools: []string{"search"}}})
+	token := clerk.handoff(enforce.Handoff{Scope: &verdict.Scope{Tools: []string{"search"}, Hosts: []string{"localhost", "example.com"}}})
 	helper := clerk.at(t.Context(), clerk.Gate, enforce.SessionConfig{Agent: "worker-1", Token: token}).sub("", "any")
 	helper.runs("search", `{}`, "")
 	helper.refuses("pay", `{}`, verdict.Deny, "guard:scope")
+	assert.Equal(t, verdict.Allow, helper.Check(helper.ctx, "http", `{"url": "https://example.com/"}`).Verdict)
+	assert.Equal(t, "guard:address", helper.Check(helper.ctx, "http", `{"url": "http://localhost/"}`).Rule)
 }
 
 func TestKeysRotateWithoutStoppingWork(t *testing.T) {

@@ -113,7 +113,7 @@ func TestHandoffAndResult(t *testing.T) {
 	}
 	_, _, err := claim("w", "look it up", nil)
 	require.ErrorIs(t, err, ErrHolder)
-	_, _, err = claim("w", "look it up", &PrivateKey{key.public, GenerateKey().secret})
+	_, _, err = claim("w", "look it up", &PrivateKey{public: key.public, secret: GenerateKey().secret})
 	require.ErrorIs(t, err, ErrHolder, "a signer that only claims the key")
 	_, _, err = claim("w", "pay it out", key)
 	require.ErrorIs(t, err, ErrInvalid)

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 
@@ -59,6 +60,7 @@ func PublicKeyOf(signer crypto.Signer) (PublicKey, error) {
 type PrivateKey struct {
 	public PublicKey
 	secret func() ed25519.PrivateKey // a function, which no printer looks into
+	path   string
 }
 
 // GenerateKey returns a new random key.
@@ -70,7 +72,7 @@ func GenerateKey() *PrivateKey {
 
 func keyFromSeed(seed []byte) *PrivateKey {
 	key := ed25519.NewKeyFromSeed(seed)
-	return &PrivateKey{PublicKey(key[ed25519.SeedSize:]), func() ed25519.PrivateKey { return key }}
+	return &PrivateKey{public: PublicKey(key[ed25519.SeedSize:]), secret: func() ed25519.PrivateKey { return key }}
 }
 
 // PublicKey returns the key's public half.
@@ -130,8 +132,13 @@ func LoadKey(path string) (*PrivateKey, error) {
 	if !ok {
 		return nil, errors.Join(fmt.Errorf("%s holds no Ed25519 key", path), err)
 	}
-	return keyFromSeed(key.Seed()), nil
+	loaded := keyFromSeed(key.Seed())
+	loaded.path, err = filepath.Abs(path)
+	return loaded, err
 }
+
+// Path returns the absolute path that [LoadKey] read the key from, or "".
+func (k *PrivateKey) Path() string { return k.path }
 
 // trim removes what a file or a paste puts around a key or a token.
 func trim(text string) string { return strings.TrimSpace(strings.TrimPrefix(text, "\ufeff")) }

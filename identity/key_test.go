@@ -22,6 +22,8 @@ func TestKeyFiles(t *testing.T) {
 	require.ErrorIs(t, GenerateKey().Save(path), os.ErrExist)
 	assert.Equal(t, key.PublicKey(), must(LoadKey(path)).PublicKey())
 
+	assert.Equal(t, path, must(LoadKey(path)).Path())
+
 	edited := append([]byte("\ufeff"), bytes.ReplaceAll(must(os.ReadFile(path)), []byte("\n"), []byte("\r\n"))...)
 	require.NoError(t, os.WriteFile(path, edited, 0o600))
 	assert.Equal(t, key.PublicKey(), must(LoadKey(path)).PublicKey())

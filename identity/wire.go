@@ -154,7 +154,8 @@ func (r *reader) scope() *verdict.Matcher {
 	var s verdict.Scope
 	start := r.rest
 	for _, list := range listsOf(&s) {
-		for n := r.number(2); n > 0 && !r.bad; n-- {
+		n := r.number(2)
+		for *list = make([]string, 0, min(n, 16)); n > 0 && !r.bad; n-- {
 			*list = append(*list, r.text())
 		}
 	}

@@ -12,6 +12,9 @@ const maxAlternatives = 256
 
 // expandBraces spells out the alternatives of each {a,b} in a path pattern.
 func expandBraces(text string) ([]string, error) {
+	if !strings.Contains(text, "{") {
+		return []string{text}, nil
+	}
 	var done []string
 	for todo := []string{text}; len(todo) > 0; {
 		text, todo = todo[0], todo[1:]
@@ -108,10 +111,10 @@ func (a Anchor) Commands(l *List[Command]) (texts []string, err error) {
 	for _, e := range l.entries {
 		c := e.alts[0]
 		program, fixed := c[0].fixed()
-		end := strings.LastIndexByte(c[0].runs[0], '/') + 1
+		end := strings.LastIndexByte(c[0].head, '/') + 1
 		if end > 0 {
 			if !fixed {
-				program = c[0].runs[0][:end]
+				program = c[0].head[:end]
 			}
 			file, err := a.file(program)
 			if err != nil {

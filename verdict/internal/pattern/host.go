@@ -53,17 +53,11 @@ func canonicalHost(name string) (string, error) {
 	if addr, err := netip.ParseAddr(name); err == nil && addr.Zone() == "" {
 		return addr.Unmap().String(), nil
 	}
-	labels := strings.Split(name, ".")
-	for i, label := range labels {
-		if !strings.ContainsFunc(label, func(r rune) bool { return r > unicode.MaxASCII }) {
-			continue
-		}
-		var err error
-		if labels[i], err = idna.Lookup.ToASCII(label); err != nil {
-			return "", fmt.Errorf("%q is no international name: %w", label, err)
-		}
+	name, err := toASCII(name)
+	if err != nil {
+		return "", err
 	}
-	name = strings.TrimSuffix(strings.ToLower(strings.Join(labels, ".")), ".")
+	name = strings.TrimSuffix(strings.ToLower(name), ".")
 	if strings.Contains("."+name+".", "..") {
 		return "", errors.New(`a part of its name is empty: write "*.example.com" for the names under a domain`)
 	}
@@ -71,6 +65,24 @@ func canonicalHost(name string) (string, error) {
 		return "", fmt.Errorf("%q cannot be part of a host's name", rest[0])
 	}
 	return name, nil
+}
+
+// toASCII converts each label by itself, since IDNA allows neither * nor _.
+func toASCII(name string) (_ string, err error) {
+	international := func(r rune) bool { return r > unicode.MaxASCII }
+	if !strings.ContainsFunc(name, international) {
+		return name, nil
+	}
+	labels := strings.Split(name, ".")
+	for i, label := range labels {
+		if !strings.ContainsFunc(label, international) {
+			continue
+		}
+		if labels[i], err = idna.Lookup.ToASCII(label); err != nil {
+			return "", fmt.Errorf("%q is no international name: %w", label, err)
+		}
+	}
+	return strings.Join(labels, "."), nil
 }
 
 func (h Host) String() string {

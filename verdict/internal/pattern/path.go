@@ -115,7 +115,7 @@ func (p Path) cutFixed() (fixed string, rest []segment) {
 }
 
 func (p Path) key() (string, bool) {
-	if slices.ContainsFunc(p.segments, func(s segment) bool { return len(s.runs) != 1 }) {
+	if slices.ContainsFunc(p.segments, func(s segment) bool { return s.wild != nil }) {
 		return "", false
 	}
 	fixed, _ := p.cutFixed()

@@ -49,26 +49,35 @@ const (
 
 // A word is a pattern in which * stands for any text.
 type word struct {
-	wild []char   // nil if the word has no wildcard, as most have not
-	runs []string // the text around the stars
-	glob string   // set in place of runs if the word has ? or a class
+	head string // the text before the first wildcard
+	wild *wild  // nil if there is none, as in most words
+}
+
+type wild struct {
+	chars []char
+	runs  []string // the text after each star
+	glob  string   // set in place of runs if the word has ? or a class
 }
 
 func newWord(chars []char) word {
-	var w word
+	var runs []string
 	run := make([]byte, 0, 64)
 	for _, c := range chars {
 		switch c.kind {
 		case literal:
 			run = append(run, c.text...)
 		case anyRun:
-			w.wild, w.runs, run = chars, append(w.runs, string(run)), run[:0]
+			runs, run = append(runs, string(run)), run[:0]
 		default:
-			return word{wild: chars, glob: word{wild: chars}.spell(pathSpecials)}
+			w := word{wild: &wild{chars: chars}}
+			w.wild.glob = w.spell(pathSpecials)
+			return w
 		}
 	}
-	w.runs = append(w.runs, string(run))
-	return w
+	if runs == nil {
+		return literalWord(string(run))
+	}
+	return word{runs[0], &wild{chars: chars, runs: append(runs[1:], string(run))}}
 }
 
 // parseWord reads a word. In a path, ? and classes are wildcards too.
@@ -103,38 +112,38 @@ func parseWord(text string, inPath bool) (word, error) {
 	return newWord(chars), nil
 }
 
-func (w *word) match(s string) bool {
-	switch len(w.runs) {
-	case 0:
-		return doublestar.MatchUnvalidated(w.glob, s)
-	case 1:
-		return s == w.runs[0]
+func (w word) match(s string) bool {
+	switch {
+	case w.wild == nil:
+		return s == w.head
+	case w.wild.runs == nil:
+		return doublestar.MatchUnvalidated(w.wild.glob, s)
 	}
-	last := len(w.runs) - 1
-	s, starts := strings.CutPrefix(s, w.runs[0])
-	s, ok := strings.CutSuffix(s, w.runs[last])
+	runs := w.wild.runs
+	s, starts := strings.CutPrefix(s, w.head)
+	s, ok := strings.CutSuffix(s, runs[len(runs)-1])
 	ok = ok && starts
-	for i := 1; ok && i < last; i++ {
-		_, s, ok = strings.Cut(s, w.runs[i])
+	for i := 0; ok && i < len(runs)-1; i++ {
+		_, s, ok = strings.Cut(s, runs[i])
 	}
 	return ok
 }
 
 // fixed returns the one text that the word matches, if it has no wildcard.
 func (w word) fixed() (string, bool) {
-	if len(w.runs) != 1 {
+	if w.wild != nil {
 		return "", false
 	}
-	return w.runs[0], true
+	return w.head, true
 }
 
-func (w word) bare() bool { return len(w.wild) == 1 && w.wild[0].star() }
+func (w word) bare() bool { return w.wild != nil && len(w.wild.chars) == 1 && w.wild.chars[0].star() }
 
 func (w word) covers(v word) bool {
-	if text, ok := v.fixed(); ok && w.glob == "" {
-		return w.match(text)
+	if v.wild == nil && (w.wild == nil || w.wild.runs != nil) {
+		return w.match(v.head)
 	}
-	return w.wild != nil && covers(w.wild, v.chars())
+	return w.wild != nil && covers(w.wild.chars, v.chars())
 }
 
 func (w word) meet(v word) (both []word) {
@@ -156,14 +165,14 @@ func (w word) spell(specials string) string {
 }
 
 // literalWord returns the word that matches s alone.
-func literalWord(s string) word { return word{runs: []string{s}} }
+func literalWord(s string) word { return word{head: s} }
 
 func (w word) chars() []char {
 	if w.wild != nil {
-		return w.wild
+		return w.wild.chars
 	}
-	chars := make([]char, 0, len(w.runs[0]))
-	for text := range strings.SplitSeq(w.runs[0], "") {
+	chars := make([]char, 0, len(w.head))
+	for text := range strings.SplitSeq(w.head, "") {
 		chars = append(chars, char{literal, text})
 	}
 	return chars
