@@ -86,7 +86,7 @@ func namesOf(params []param) []string {
 
 func (c *compiler) readCatalogue(n strict.Node) {
 	c.catalogue = map[string]*entry{}
-	numbers := map[string][]string{}
+	numbers, integers := map[string][]string{}, map[string][]string{}
 	for _, e := range n.Entries() {
 		name := word(e.Key)
 		if strings.Contains(name, "*") {
@@ -94,12 +94,15 @@ func (c *compiler) readCatalogue(n strict.Node) {
 		}
 		c.catalogue[name] = c.readEntry(name, e.Value)
 		for _, p := range c.catalogue[name].params {
-			if p.kind == "number" {
+			switch p.kind {
+			case "number":
 				numbers[name] = append(numbers[name], p.name)
+			case "integer":
+				integers[name] = append(integers[name], p.name)
 			}
 		}
 	}
-	c.env = expr.NewEnv(numbers)
+	c.env = expr.NewEnv(numbers).Integers(integers)
 }
 
 func (c *compiler) readEntry(tool string, n strict.Node) *entry {

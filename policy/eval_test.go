@@ -61,6 +61,11 @@ func TestEval(t *testing.T) {
 	assert.Equal(t, "safety", d.Category)
 }
 
+func TestTheCatalogueSettlesNumberTypes(t *testing.T) {
+	p := compile(t, shop+`rules: [{id: r, when: tool == "pay" && args.sum * 1.5 == 3.0 && args.count * 2 == 4, verdict: allow}]`)
+	assert.Equal(t, verdict.Allow, p.Eval(call(t, "pay", `{"sum":2,"count":2.0}`)).Verdict)
+}
+
 func TestWidestFreezeWins(t *testing.T) {
 	p := compile(t, warehouse)
 	assert.Equal(t, verdict.PerSession, p.Eval(call(t, "lift", `{"metres":9}`)).Freezes)
