@@ -45,7 +45,7 @@ func (c *compiler) ident(e ast.Expr) *node {
 			n.run, n.safe = read, true
 		} else if name == "result" {
 			n.run = func(f *frame) value { return n.blame(ofGo(f.result)) }
-		} else if typ, ok := dialect().plain.CELTypeProvider().FindIdent(name); ok {
+		} else if typ, ok := dialect().env.CELTypeProvider().FindIdent(name); ok {
 			n.set(ofCEL(typ))
 		} else {
 			n.set(ofCEL(types.NewObjectType(name)))

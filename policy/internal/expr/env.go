@@ -3,11 +3,10 @@ package expr
 import (
 	"fmt"
 
-	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/checker"
 	"cel.dev/cel-go/common"
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/types"
-	exprpb "google.golang.org/genproto/googleapis/api/expr/v1alpha1"
 )
 
 // An Env checks and compiles the expressions of one policy. It is safe for
@@ -53,7 +52,7 @@ func (i *Issue) Error() string { return fmt.Sprintf("%d:%d: %s", i.Line, i.Colum
 
 // A Checked is an expression that parses and is well typed. It is large: what
 // is compiled from it does not keep it.
-type Checked struct{ ast *cel.Ast }
+type Checked struct{ ast *ast.AST }
 
 // Check parses and checks an expression over tool, args, agent, session,
 // carried, facts and now. Its error is an [*Issue].
@@ -65,10 +64,10 @@ func (e *Env) CheckResult(source string) (*Checked, error) {
 }
 
 // AST returns the checked tree, with macros expanded. Do not change it.
-func (c *Checked) AST() *ast.AST { return c.ast.NativeRep() }
+func (c *Checked) AST() *ast.AST { return c.ast }
 
 // Type returns the static type: dyn if only a run can tell.
-func (c *Checked) Type() *types.Type { return c.ast.OutputType() }
+func (c *Checked) Type() *types.Type { return c.ast.GetType(c.ast.Expr().ID()) }
 
 // Position returns the line and column, from 1, of the node with this id.
 func (c *Checked) Position(id int64) (line, column int) {
@@ -79,17 +78,18 @@ func position(at common.Location) (line, column int) {
 	return max(at.Line(), 1), max(at.Column(), 0) + 1
 }
 
-func check(env *cel.Env, source string) (*Checked, error) {
+func check(env *checker.Env, source string) (*Checked, error) {
 	text := common.NewTextSource(source)
 	parsed, errs := dialect().parser.Parse(text)
 	if faults := errs.GetErrors(); len(faults) > 0 {
 		return nil, issueOf(faults[0])
 	}
-	// An Env takes a tree from another parser only as protobuf.
-	proto := &exprpb.ParsedExpr{Expr: must(ast.ExprToProto(parsed.Expr())), SourceInfo: must(ast.SourceInfoToProto(parsed.SourceInfo()))}
-	tree, issues := env.Check(cel.ParsedExprToAstWithSource(proto, text))
-	if issues.Err() != nil {
-		return nil, issueOf(issues.Errors()[0])
+	tree, errs := checker.Check(parsed, text, env)
+	if len(errs.GetErrors()) == 0 {
+		dialect().validate(tree, errs)
+	}
+	if faults := errs.GetErrors(); len(faults) > 0 {
+		return nil, issueOf(faults[0])
 	}
 	return &Checked{tree}, nil
 }

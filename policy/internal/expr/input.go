@@ -126,7 +126,7 @@ func (a adapter) NativeToValue(v any) ref.Val {
 			}
 		}
 	}
-	return dialect().plain.CELTypeAdapter().NativeToValue(v)
+	return dialect().env.CELTypeAdapter().NativeToValue(v)
 }
 
 // ofCEL reads one of cel-go's values.

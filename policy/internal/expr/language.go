@@ -1,35 +1,36 @@
 package expr
 
 import (
+	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
 
 	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/checker"
+	"cel.dev/cel-go/common"
 	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/decls"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/ext"
 	"cel.dev/cel-go/parser"
 )
 
-// A language is the dialect of CEL that policies are written in.
+// A language is the dialect of CEL that policies are written in. It drives
+// cel-go's parser, checker and validators itself, since an Env cannot use the
+// Pratt parser, which is several times as fast as the default one.
 type language struct {
-	plain, withResult *cel.Env
-	parser            *parser.Parser // cel-go's Pratt parser, several times as fast as its default one
+	env               *cel.Env
+	parser            *parser.Parser
+	plain, withResult *checker.Env
 	functions         map[string]*function
 }
 
 var dialect = sync.OnceValue(func() *language {
-	base := must(cel.NewEnv(cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true),
-		ext.Strings(), ext.Lists(), ext.Sets(), ext.Math(), ext.Network()))
-	validators := append(slices.Clone(base.Validators()),
-		cel.ValidateRegexLiterals(), cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals())
-	for i, v := range validators {
-		validators[i] = onDemand{v}
-	}
-	plain := must(base.Extend(
-		cel.CustomTypeProvider(records{base.CELTypeProvider()}),
-		cel.ASTValidators(validators...),
+	env := must(cel.NewEnv(cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true),
+		ext.Strings(), ext.Lists(), ext.Sets(), ext.Math(), ext.Network(),
+		cel.ASTValidators(cel.ValidateRegexLiterals(), cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals()),
 		cel.Variable("tool", cel.StringType),
 		cel.Variable("args", objectType),
 		cel.Variable("agent", cel.ObjectType("Agent")),
@@ -38,25 +39,37 @@ var dialect = sync.OnceValue(func() *language {
 		cel.Variable("facts", objectType),
 		cel.Variable("now", cel.TimestampType)))
 	return &language{
-		plain:      plain,
-		withResult: must(plain.Extend(cel.Variable("result", cel.DynType))),
-		parser:     must(parser.NewParser(parser.EnablePrattParser(true), parser.EnableOptionalSyntax(true), parser.Macros(plain.Macros()...))),
-		functions:  functionsOf(plain),
+		env:        env,
+		parser:     must(parser.NewParser(parser.EnablePrattParser(true), parser.EnableOptionalSyntax(true), parser.Macros(env.Macros()...))),
+		plain:      must(checkerOf(env)),
+		withResult: must(checkerOf(env, decls.NewVariable("result", cel.DynType))),
+		functions:  functionsOf(env),
 	}
 })
 
-// onDemand runs a validator only if the expression has a literal that one might
-// refuse. Each walks the whole tree, and together they cost as much as checking.
-type onDemand struct{ cel.ASTValidator }
+func checkerOf(env *cel.Env, more ...*decls.VariableDecl) (*checker.Env, error) {
+	c := must(checker.NewEnv(env.Container, records{env.CELTypeProvider()}, checker.CrossTypeNumericComparisons(true)))
+	functions := slices.DeleteFunc(slices.Collect(maps.Values(env.Functions())), (*decls.FunctionDecl).IsDeclarationDisabled)
+	return c, errors.Join(c.AddIdents(slices.Concat(env.Variables(), more)...), c.AddFunctions(functions...))
+}
 
-func (v onDemand) Validate(env *cel.Env, config cel.ValidatorConfig, tree *ast.AST, issues *cel.Issues) {
+// validate adds to errs the literals that are no pattern, time, address or format.
+// Each validator walks the whole tree, so they run only if it could hold one.
+func (l *language) validate(tree *ast.AST, errs *common.Errors) {
 	for _, reference := range tree.ReferenceMap() {
 		if slices.ContainsFunc(reference.OverloadIDs, parsesText) {
-			v.ASTValidator.Validate(env, config, tree, issues)
+			for _, v := range l.env.Validators() {
+				v.Validate(l.env, defaults{}, tree, cel.NewIssuesWithSourceInfo(errs, tree.SourceInfo()))
+			}
 			return
 		}
 	}
 }
+
+// defaults is the validators' configuration.
+type defaults struct{}
+
+func (defaults) GetOrDefault(_ string, value any) any { return value }
 
 func parsesText(overload string) bool {
 	return strings.HasPrefix(overload, "matches") || strings.HasPrefix(overload, "string_to_") ||

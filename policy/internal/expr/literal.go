@@ -146,7 +146,7 @@ func (c *compiler) message(e ast.StructExpr) *node {
 					return n.blame(err)
 				}
 			}
-			return n.blame(outcome(func() ref.Val { return dialect().plain.CELTypeProvider().NewValue(name, fields) }))
+			return n.blame(outcome(func() ref.Val { return dialect().env.CELTypeProvider().NewValue(name, fields) }))
 		}
 	})
 }
