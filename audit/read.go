@@ -31,7 +31,8 @@ type Entry struct {
 	// If the entry kept content and the query has the secret, one of these is set.
 	Content *Content `json:"content,omitempty"`
 	Pruned  bool     `json:"pruned,omitempty"`
-	Lost    bool     `json:"lost,omitempty"` // missing or changed, and not by [Log.Prune]
+	Lost    bool     `json:"lost,omitempty"`  // missing or changed, and not by [Log.Prune]
+	Large   bool     `json:"large,omitempty"` // left out, by [Tail.Content]
 }
 
 // Read yields the entries that match q, in order, the journal's too. It ends with
@@ -142,6 +143,9 @@ func (w *walker) complete(e *Entry, raw []byte, masked bool) (_ *Entry, err erro
 	}
 	if err != nil {
 		return nil, err
+	}
+	if e.Large = w.mostContent > 0 && len(plain) > w.mostContent; e.Large {
+		return e, nil
 	}
 	if e.Content, err = parseContent(bytes.Clone(plain)); err != nil {
 		return nil, tiles.Corrupt("entry %d: %w", w.index, err)

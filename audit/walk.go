@@ -13,7 +13,8 @@ import (
 // A walker visits entries in order, holding one bundle at a time.
 type walker struct {
 	view
-	progress func(done, total int64)
+	progress    func(done, total int64)
+	mostContent int // if not 0, longer content is left out
 
 	index   int64 // of the entry being visited
 	pending bool  // it is in the journal

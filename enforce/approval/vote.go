@@ -20,27 +20,44 @@ func (in *Inbox) Approve(ctx context.Context, id string, key *person.Key) (*Held
 	if err != nil {
 		return nil, err
 	}
-	if h.State != Pending {
-		return nil, h.tooLate()
-	}
-	p, err := roster.find(key)
+	p, err := roster.approver(h, key)
 	if err != nil {
 		return nil, err
 	}
-	statement, missing := h.statement(), roster.unmet(h)
-	if slices.ContainsFunc(h.Votes, func(v Vote) bool { return v.Signature.By(p.Key, PurposeApprove, statement) }) {
-		return nil, fmt.Errorf("%s has approved it already; it still needs %s", p.Name, Describe(missing))
-	}
-	if !slices.ContainsFunc(missing, func(need policy.Approvers) bool { return fits(p, need) || roster.ownerDecides() && !need.User }) {
-		return nil, fmt.Errorf("%s cannot approve it: it needs %s", p.Name, Describe(missing))
-	}
 	vote := Vote{By: p.Name, Approves: true}
 	if !roster.ownerDecides() {
-		if vote.Signature, err = key.Sign(PurposeApprove, statement); err != nil {
+		if vote.Signature, err = key.Sign(PurposeApprove, h.statement()); err != nil {
 			return nil, err
 		}
 	}
 	return in.cast(ctx, h, vote)
+}
+
+// CanApprove returns why [Inbox.Approve] would refuse this key, or nil.
+func (in *Inbox) CanApprove(ctx context.Context, id string, key *person.Key) error {
+	h, roster, err := in.get(ctx, id)
+	if err == nil {
+		_, err = roster.approver(h, key)
+	}
+	return err
+}
+
+// approver returns the key's person, if the call still needs them.
+func (r *Roster) approver(h *Held, key *person.Key) (p policy.Person, err error) {
+	if h.State != Pending {
+		return p, h.tooLate()
+	}
+	if p, err = r.find(key); err != nil {
+		return p, err
+	}
+	statement, missing := h.statement(), r.unmet(h)
+	if slices.ContainsFunc(h.Votes, func(v Vote) bool { return v.Signature.By(p.Key, PurposeApprove, statement) }) {
+		return p, fmt.Errorf("%s has approved it already; it still needs %s", p.Name, Describe(missing))
+	}
+	if !slices.ContainsFunc(missing, func(need policy.Approvers) bool { return fits(p, need) || r.ownerDecides() && !need.User }) {
+		return p, fmt.Errorf("%s cannot approve it: it needs %s", p.Name, Describe(missing))
+	}
+	return p, nil
 }
 
 // Reject refuses a call that has not run yet. The reason reaches the agent, and
