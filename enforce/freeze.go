@@ -24,16 +24,22 @@ func (e frozenError) Unwrap() error { return ErrFrozen }
 
 var guardFrozen = guard{verdict.GuardFrozen, verdict.Deny, verdict.Medium}
 
+// frozen returns the denial for a session that a freeze covers, or nil.
+func (s *Session) frozen(ctx context.Context) (*verdict.Decision, error) {
+	f, err := s.gate.freezes.Covering(ctx, s.lineage)
+	if f == nil {
+		return nil, err
+	}
+	return guardFrozen.because("Nothing runs: " + frozenError{f}.Error() + "."), nil
+}
+
 // thawed reports whether no freeze covers the call.
 func (c *Call) thawed() bool {
-	f, err := c.gate.freezes.Covering(c.ctx, c.session.lineage)
-	switch {
-	case err != nil:
+	denial, err := c.session.frozen(c.ctx)
+	if err != nil {
 		return c.fail("tell who is frozen", err)
-	case f != nil:
-		return c.tighten(guardFrozen.because("Nothing runs: " + frozenError{f}.Error() + "."))
 	}
-	return true
+	return denial == nil || c.tighten(denial)
 }
 
 // impose carries out a freeze verdict.

@@ -36,6 +36,8 @@ func TestAFreezeCoversWhomItNamesAndTheirHelpers(t *testing.T) {
 				assert.NotContains(t, want, name, extent)
 			}
 		}
+		_, err = d.session.Handoff(d.ctx, enforce.Handoff{Agent: "helper", Role: "aide"})
+		refusal(t, err, verdict.Deny, "guard:frozen")
 		require.NoError(t, d.Close())
 		openDesk(t, d.config).refuses("look", "", verdict.Deny, "guard:frozen")
 	}

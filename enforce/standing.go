@@ -70,6 +70,11 @@ func (s *Session) sending(ctx context.Context, e *edition) (*reach, error) {
 	if s.closed.Load() {
 		return nil, denied(guardSession, "Session %q is closed, and so can hand nothing over. Start a session of its own on a context without one.", s.id)
 	}
+	if denial, err := s.frozen(ctx); err != nil {
+		return nil, err
+	} else if denial != nil {
+		return nil, &Refusal{Decision: *denial}
+	}
 	r, err := s.reachUnder(ctx, e)
 	if err == nil && r.denial != nil {
 		err = &Refusal{Decision: *r.denial}
