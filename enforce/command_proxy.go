@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/http"
 	"net/netip"
 	"strconv"
 	"syscall"
@@ -24,7 +25,7 @@ func (connection) prepare(c *Call) error {
 
 // dial judges a connection as an http call of the command's session, and opens it.
 func (r *run) dial(ctx context.Context, to sandbox.Destination) (net.Conn, error) {
-	if a, err := netip.ParseAddrPort(to.Address); err == nil && to.Method == "CONNECT" && a.Addr() == loopback &&
+	if a, err := netip.ParseAddrPort(to.Address); err == nil && to.Method == http.MethodConnect && a.Addr() == loopback &&
 		!r.scope.Host(loopback.String(), int(a.Port())) {
 		to.URL = "https://localhost:" + strconv.Itoa(int(a.Port())) + "/" // the name under which it was forwarded
 	}
