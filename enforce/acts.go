@@ -34,8 +34,14 @@ type expansion struct {
 	from map[string]string
 }
 
+// A restorer is an adapter whose arguments hold more than their JSON can.
+type restorer interface{ restore(args map[string]any) }
+
 // setArgs makes args the arguments to judge. It reports whether they can be.
 func (c *Call) setArgs(args map[string]any) bool {
+	if adapter, ok := c.adapter.(restorer); ok {
+		adapter.restore(args)
+	}
 	c.action.Args = args
 	c.scan()
 	own := act{Action: &c.action, plan: c.edition.policy.Tool(c.tool)}
@@ -54,7 +60,11 @@ func (c *Call) setArgs(args map[string]any) bool {
 
 // expand makes an act of each step that a built-in tool would take.
 func (c *Call) expand(own act, builtin string, from map[string]string) error {
-	call, err := c.gate.resolver.Expand(builtin, renamed(own.Args, from))
+	resolver, err := c.expander(own.Args)
+	if err != nil {
+		return err
+	}
+	call, err := resolver.Expand(builtin, renamed(own.Args, from))
 	if err != nil {
 		return err
 	}
@@ -65,8 +75,11 @@ func (c *Call) expand(own act, builtin string, from map[string]string) error {
 	for i := range actions {
 		step := &call.Steps[i]
 		actions[i] = c.action
-		actions[i].Tool, actions[i].Args = step.Tool, step.Args()
+		actions[i].Tool, actions[i].Args = step.Tool, nil
 		c.acts[i] = act{&actions[i], c.edition.policy.Tool(step.Tool), step, step.Incidental}
+		if builtin != verdict.Exec || c.acts[i].plan.ReadsArgs() { // a map for each command costs more than its parse
+			actions[i].Args = step.Args()
+		}
 		allAside = allAside && step.Incidental
 	}
 	if allAside { // something must answer to the policy's default

@@ -81,7 +81,11 @@ func (c *Call) outside(what, may string, listed []string) {
 	if len(listed) > most {
 		list += fmt.Sprintf(" and %d more", len(listed)-most)
 	}
-	c.tighten(guardScope.because(fmt.Sprintf("%s is outside the scope of role %q, which %s: %s.", what, c.agent.Role, may, list)))
+	whose := fmt.Sprintf("the scope of role %q", c.agent.Role)
+	if c.session.parent != "" {
+		whose = "what was handed to this session"
+	}
+	c.tighten(guardScope.because(fmt.Sprintf("%s is outside %s, which %s: %s.", what, whose, may, list)))
 }
 
 // checkVariables holds the variables that a command sets to the session's scope.

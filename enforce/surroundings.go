@@ -10,6 +10,7 @@ import (
 
 	"github.com/stilegate/stilegate/enforce/internal/canon"
 	"github.com/stilegate/stilegate/enforce/internal/files"
+	"github.com/stilegate/stilegate/identity"
 	"github.com/stilegate/stilegate/policy"
 	"github.com/stilegate/stilegate/verdict"
 )
@@ -43,7 +44,7 @@ func (s *surroundings) anchor(scope verdict.Scope) (*verdict.Matcher, error) {
 	return anchored.Compile()
 }
 
-// ownFiles are the gate's state folder, policy files and credentials, as
+// ownFiles are the gate's state folder, policy files, keys and credentials, as
 // absolute paths free of links. Some may not exist.
 type ownFiles []string
 
@@ -59,6 +60,15 @@ func (g *Gate) ownFiles(p *policy.Policy) (ownFiles, error) {
 		return nil, err
 	}
 	paths := []string{dir, p.Path()}
+	for _, signer := range []any{g.config.AuthorityKey, g.config.LogKey} {
+		if key, ok := signer.(*identity.PrivateKey); ok && key != nil && key.Path() != "" {
+			path, err := filepath.Abs(key.Path())
+			if err != nil {
+				return nil, err
+			}
+			paths = append(paths, path)
+		}
+	}
 	for _, name := range p.Roles() {
 		role, _ := p.Role(name)
 		for _, credential := range role.Credentials {

@@ -61,7 +61,8 @@ func newBench(t *testing.T) bench {
 func (b bench) holds(script string) (ran bool) {
 	t := b.t
 	call, err := b.Expand(verdict.Exec, map[string]any{"command": script})
-	if err != nil || slices.ContainsFunc(call.Steps, func(s Step) bool { return s.Why != "" }) {
+	runsFile := func(s Step) bool { return len(s.Argv) > 1 && s.Argv[0] == "bash" } // which is not looked into
+	if err != nil || slices.ContainsFunc(call.Steps, func(s Step) bool { return s.Why != "" || runsFile(s) }) {
 		return false
 	}
 	require.NoError(t, os.RemoveAll(b.root))
@@ -123,6 +124,7 @@ func TestRealShellsDoOnlyWhatWasJudged(t *testing.T) {
 	pieces := []string{
 		"'", `"`, "`", `\`, "\n", "\\\n", "\r", " ", "\t", "#", " #", "$", "$(", ")", "(", "{", "}", "${x:-", "$'", ";", "&", "|", "<", ">",
 		";c;", "\nc\n", "$(c)", "`c`", "'$(c)'", "<(c)", "\nE\n", "E", "<<E", "!", "=", "[", "]", ",", "-", "*", "$x", "$((", "))", "2", `\\`, "''",
+		">&", "<&", "&>", "<<<", "<<", "${", "\"'", "@(", "[[ ", " ]]", "((", " c ", "=(", "$\"", "\f", "\u00a0", "0", "{x}", "%", ":",
 	}
 	random, ran := rand.New(rand.NewPCG(*seed, 0)), 0
 	for range *mutants {

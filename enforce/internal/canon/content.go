@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/stilegate/stilegate/verdict"
 )
 
 // headersOf returns headers by their lower-case names. Several values are
@@ -57,12 +59,17 @@ func stringsOf(list []any) (texts []string, ok bool) {
 // deriveJSON sets the argument json if the body is JSON, whatever its content
 // type says: many servers do not look. Other bodies leave it unset, unless a
 // server might read them as JSON and find what the gate did not.
-func deriveJSON(args map[string]any, contentType string) error {
+func deriveJSON(args, headers map[string]any) error {
+	contentType, _ := headers["content-type"].(string)
 	body, isText := args["body"].(string)
 	if !isText {
 		if args["body"] != nil {
 			args["json"] = args["body"]
 		}
+		return nil
+	}
+	if encoding, _ := headers["content-encoding"].(string); body != "" && encoding != "" && !strings.EqualFold(encoding, "identity") {
+		args["json"] = verdict.Unknown{}
 		return nil
 	}
 	body = strings.TrimLeft(strings.TrimPrefix(body, "\ufeff"), " \t\r\n")
@@ -80,7 +87,7 @@ func deriveJSON(args map[string]any, contentType string) error {
 	// A lenient server takes the first of several values, or forgives a comma.
 	// So has(args.json) must not be false.
 	if body[0] == '{' || body[0] == '[' {
-		args["json"] = orUnknown("")
+		args["json"] = verdict.Unknown{}
 	}
 	return nil
 }

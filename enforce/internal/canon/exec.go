@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	maxCommand = 4 << 20 // bytes, with the scripts inside it counted once more each
+	maxCommand = 4 << 20 // bytes; the scripts inside it may add three times as much
 	maxSteps   = 10_000
 	maxDepth   = 1000    // of statements and expressions; each link of a pipeline or && chain is one
 	maxWork    = 500_000 // words and statements visited: functions and loops are visited again
@@ -38,12 +38,12 @@ type walker struct {
 	given map[string]any
 	err   error
 
-	script        // the one that is being walked
-	stdin  *word  // the here-document that the current command reads
-	tested int    // how many enclosing conditions switch "set -e" off
-	inText int    // how many here-documents and ${...} enclose the current word
-	jumps  *state // where a break, continue or return may have left
-	seen   *state // all states so far, joined
+	script          // the one that is being walked
+	stdin  *word    // the here-document that the current command reads
+	tested int      // how many enclosing conditions switch "set -e" off
+	inText int      // how many here-documents and ${...} enclose the current word
+	jumps  *state   // where a break, continue or return may have left
+	seen   []*state // the first, and each with another folder or PATH
 
 	at syntax.Pos // of the current statement in the outermost script
 
@@ -72,10 +72,10 @@ func (r *Resolver) execCall(args map[string]any) (Call, error) {
 	}
 	w := walkers.Get().(*walker)
 	w.Resolver, w.given = r, args
-	w.call = Call{resolver: r, Steps: make([]Step, 0, 3)}
+	w.call = Call{resolver: r, Steps: make([]Step, 0, 3), operands: make([]operand, 0, 3)}
 	w.run()
 	call, err := w.call, w.err
-	*w = walker{parser: w.parser}
+	*w = walker{parser: w.parser, seen: w.seen[:0:min(cap(w.seen), maxFolders)]}
 	walkers.Put(w)
 	if err != nil {
 		return Call{}, err
@@ -107,14 +107,14 @@ func (w *walker) run() {
 // start returns the state in which the command begins.
 func (w *walker) start() *state {
 	in := w.origin
-	w.seen, w.call.folders = in, in.dirs
+	w.seen, w.call.folders = append(w.seen[:0], in), in.dirs
 	dir, err := textArg(w.given, "dir")
 	if w.fail(err); dir != "" {
 		if dir, err = w.Path(dir); err != nil {
 			w.fail(fmt.Errorf("dir: %w", err))
 		}
 		in = &state{dirs: []string{dir}, search: in.search}
-		w.seen, w.call.folders = in, in.dirs
+		w.seen, w.call.folders = append(w.seen[:0], in), in.dirs
 		w.call.operands = append(w.call.operands, operand{[]word{{text: dir}}, in.dirs})
 	}
 	env, ok := w.given["env"].(map[string]any)
@@ -160,7 +160,7 @@ func (w *walker) finish() {
 		w.call.operands = append(w.call.operands, w.printed...)
 	}
 	if len(w.call.Steps) == 0 {
-		w.emit([]word{{text: ":"}}, w.seen, true)
+		w.emit([]word{{text: ":"}}, w.seen[0], true)
 	}
 }
 
@@ -173,6 +173,8 @@ func (w *walker) spend(n int) bool {
 	}
 	return w.err == nil
 }
+
+func (w *walker) spendOn(text string) bool { return w.spend(len(text) / 64) }
 
 // enter goes one level down, and reports whether to go on. Pair it with leave either way.
 func (w *walker) enter() bool {

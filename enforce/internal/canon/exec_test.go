@@ -92,6 +92,7 @@ func TestEverydayCommands(t *testing.T) {
 		{`i=0; while (( i < 3 )); do i=$((i+1)); let j++; done; echo "${a[i]}" ${#b} "${c:1:2}"`, `echo ? ? ?`},
 		{`n=$(ls | wc -l); [[ $n -gt 0 ]]; for i in {1..3} $(seq 1 $n); do echo $((i*2)); done`, `ls; wc -l; seq 1 ?; echo ?`},
 		{`f() { local x="$1" y; git add "$x"; return 0; }; f a`, `git add ?`},
+		{`f() { local n=$(wc -l <in); ((n++)); }; f`, `<in; wc -l`},
 		{`a=(1 2 3); for x in "${a[@]}"; do echo $((x)); done`, `echo ?`},
 		{`ls >/dev/null 2>/dev/stderr </dev/null >&2 &>/dev/null 3>&-`, `ls`},
 		{`diff <(sort a) <(sort b) > >(cat)`, `cat; sort a; sort b; diff ? ?`},
@@ -114,7 +115,7 @@ func TestSubstitutionsAnywhere(t *testing.T) {
 		`for ((i=$(rm x);;)); do :; done`, `export a=$(rm x)`, `f() { rm x; }`, `exit; rm x`, `! rm x &`, `coproc rm x`,
 		`false && rm() { :; }; rm x`, `(rm() { :; }); rm x`, `rm() { :; }; command rm x`, `rm() { :; }; bash -c 'rm x'`,
 		`rm() { :; } | cat; rm x`, `{rm,x}`, "echo a\r#; rm x", "echo \\\r\nrm x", `trap 'rm x' EXIT`, `alias a='rm x'`,
-		"bash <<E\nrm x\nE", `sh <<< 'rm x'`, `eval rm x`, `./del x`,
+		"bash <<E\nrm x\nE", `sh <<< 'rm x'`, `eval rm x`, "bash <<-E\n\tcat <<X\n\tX\n\trm x\n\t: <<X\nX\nE", `./del x`,
 	} {
 		r := tree(t, "bin/rm", "del -> bin/rm")
 		call, err := r.Expand(verdict.Exec, map[string]any{"command": command})
@@ -212,6 +213,7 @@ func TestHiddenCommandsAreUnknown(t *testing.T) {
 		`sh -c 'ls &>/dev/null rm'`, `sh -c '((rm))'`, `sh -c '[[ a || rm ]]'`, `sh -c "echo \$'a\\'; rm #'"`, `zsh -c 'ls *(e:rm:)'`,
 		"echo \"$\\\n(rm)\"", `echo "${a:-'$(rm)'}"`, `echo ${a:-<(rm)}`, `echo @($(rm))`, "echo `echo '`;rm;`'`",
 		"cat <<E\n$(echo '\nE\nrm\n')\nE", "cat <<EOF\nE\\\nOF\nrm\nEOF", "echo $(cat <<E\nE)\nrm\nE\n)", `echo $(( '$(rm)' ))`,
+		`printf %n PATH`, `printf "a$f" PATH`, `echo rm | sh -V`, `echo rm | sh -sc ls`, `find . "$a" {} \;`, `ls &>/dev/null rm`, `>&-rm ls`,
 		"cat <<'E'#; rm\nE", "cat <<E'#'#; rm\nE#",
 		"ls # a\\\nrm", "ls >f # a\\\nrm", "x=1 # a\\\nrm", "echo $(ls # a\\\nrm\n)", "if ls # a\\\nrm; then :; fi", "ls a\\\\\\\nb",
 	} {
@@ -256,7 +258,7 @@ func TestBadCommandsNameTheCauseAndNoContent(t *testing.T) {
 		"letter case":               {{"command": "ls", "COMMAND": "secret"}},
 		"NUL":                       {command("secret\x00")},
 		"longer":                    {command(strings.Repeat("secret", maxCommand))},
-		"actions":                   {command(strings.Repeat("a;", maxSteps+1)), command("a(){ :;:;:;:; }; b(){ a;a;a;a;a;a;a;a;a; }; c(){ b;b;b;b;b;b;b;b; }; d(){ c;c;c;c;c;c; }; d;d;d;d;d;d;d")},
+		"actions":                   {command(strings.Repeat("a;", maxSteps+1)), command("f(){ : '" + strings.Repeat("secret", 1<<19) + "'; };" + strings.Repeat("f;", 5000)), command("a(){ :;:;:;:; }; b(){ a;a;a;a;a;a;a;a;a; }; c(){ b;b;b;b;b;b;b;b; }; d(){ c;c;c;c;c;c; }; d;d;d;d;d;d;d")},
 		"nested": {
 			command(`:(){ :|:& };:`), command(strings.Repeat("( ", 1<<20)), command(strings.Repeat("$(", 1<<20)),
 			command(strings.Repeat("a|", 1<<16) + "a"), command("((" + strings.Repeat("1+", 1<<16) + "1))"),
@@ -334,6 +336,9 @@ var scripts = []string{
 	`a "$(b "$(c)")"`, "a `b 'c'` \"`b \\`c\\``\"", `a ${x:-$(b)} "${x:-"$(c)"}" ${x#'c'}`, `x=2; a $((x+1)) "${y[x]}" ${x:0:1}`,
 	"a <<E\n$(b) 'c' \\$(c)\nc\nE\nb", "a <<'E'\n$(c)\nc\nE\nb", "a <<-E | b\n\tc\n\tE\n", "a \"$(b <<'E'\nc ')\nE\n)\"", "a <<E <<'F'\nc\nE\nc\nF",
 	`a {1,2}x y{,z} i* '{c,c}'`, `[[ $(a) == c* && x =~ (c|c) ]] || b`, `[ -f in ] && a; x=(c "$(b)"); export y=c`, `a <(b) <<<c`,
+	`x[1]=c y+=c; a ${x[1]} ${#x} ${y%%c} ${y^c} "${y:+c}" $[1]`, `(( x = 1 )); for ((x=0; x<1; x++)); do a; done; let y=1`,
+	`2>&1 >&2 3<&- a c <>f >|g`, `function f { a; }; time -p f; declare x=c; ! b`, `a $"c" "$" $ c$ \# c#c "${x:-\}}" ${x:-\'c}`,
+	"a <<E; b \"c\nc\"\n${x:-c}\\\nc\nE", "a $(case c in c) b;; esac # c\n) $( (b) )", "a &&\n\n b |\n c \\\n c",
 	`bash -c 'a "$1" >f' c c`, `eval 'cd d;' a; b >f`, `env -C d x=1 timeout 5 nice -n 1 a c`, `xargs -I% a % c <in`, `xargs -n 1 a <in`,
 	`find in -exec a {} \; -exec b c {} +`, `command a; builtin cd d; exec b >f`, "bash <<'E'\na >f\nE", `while read -r x; do a "$x"; done <in`,
 }

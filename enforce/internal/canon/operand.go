@@ -1,6 +1,7 @@
 package canon
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"strings"
@@ -24,6 +25,10 @@ func (c *Call) Operands(visit func(path string)) (complete bool) {
 			dirs = c.folders
 		}
 		for _, dir := range dirs {
+			if len(o.words) > 0 && dir != g.root {
+				dir, _, _ = g.resolveFrom(dir, ".")
+				dir = cmp.Or(dir, g.root) // absolute words still count
+			}
 			for i := range o.words {
 				g.word(dir, &o.words[i], visit)
 			}
@@ -64,9 +69,9 @@ func (g *guesser) word(dir string, x *word, visit func(string)) {
 	}
 }
 
-// name visits what path names, as a pattern too if it may be one.
+// name visits what path names in dir, which is free of links, as a pattern too if it may be one.
 func (g *guesser) name(dir, path string, pattern bool, visit func(string)) {
-	if g.left--; g.left < 0 || path == "" {
+	if g.left -= 1 + strings.Count(path, "/")/4; g.left < 0 || path == "" {
 		return
 	}
 	wild := strings.IndexAny(path, "*?[")
@@ -74,7 +79,7 @@ func (g *guesser) name(dir, path string, pattern bool, visit func(string)) {
 		if rest, own := strings.CutPrefix(path, "/proc/self/cwd/"); own {
 			path = rest
 		}
-		if file, _, err := g.resolveFrom(dir, path); err == nil {
+		if file, _, err := g.resolve(dir, path); err == nil {
 			visit(file)
 		}
 		return
@@ -87,7 +92,9 @@ func (g *guesser) name(dir, path string, pattern bool, visit func(string)) {
 	for _, entry := range entries {
 		name := entry.Name()
 		if matches, _ := filepath.Match(glob, name); matches && (name[0] != '.' || glob[0] == '.') {
-			g.name(joinPath(dir, folder+name), "./"+rest, rest != "", visit)
+			if below, _, err := g.resolve(dir, folder+name); err == nil {
+				g.name(below, "./"+rest, rest != "", visit)
+			}
 		}
 	}
 }

@@ -97,11 +97,13 @@ func (r *Resolver) resolve(dir, path string) (_ string, ownProcess bool, _ error
 	for links := 0; path != ""; {
 		var name string
 		name, path, _ = strings.Cut(path, "/")
-		next := filepath.Join(dir, name)
+		if name == ".." {
+			dir = filepath.Dir(dir)
+		}
 		if name == "" || name == "." || name == ".." {
-			dir = next
 			continue
 		}
+		next := strings.TrimSuffix(dir, string(filepath.Separator)) + string(filepath.Separator) + name
 		target, err := r.link(next)
 		if err != nil {
 			return "", false, err
@@ -150,6 +152,9 @@ func (r *Resolver) link(path string) (target string, err error) {
 func (r *Resolver) resolveFrom(dir, path string) (_ string, ownProcess bool, _ error) {
 	if dir == r.root {
 		return r.resolve(dir, path)
+	}
+	if below, ok := strings.CutPrefix(dir, r.root); ok && below[0] == '/' && !filepath.IsAbs(path) {
+		return r.resolve(r.root, "."+joinPath(below, path))
 	}
 	return r.resolve("", joinPath(dir, path))
 }

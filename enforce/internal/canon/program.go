@@ -87,7 +87,7 @@ func (w *walker) unknownProgram(words []word, in *state, why string) {
 // programIn notes a program that is given by its path, or found on another PATH than the gate's.
 func (w *walker) programIn(dir string, words []word, in *state) {
 	path := words[0].text
-	w.spend(strings.Count(in.search, "/") + strings.Count(w.search, "/"))
+	w.spend((len(in.search) + len(w.search)) / 4)
 	if !hasFolder(path) {
 		relative := slices.ContainsFunc(strings.Split(in.search, string(filepath.ListSeparator)), func(entry string) bool { return !filepath.IsAbs(entry) })
 		found := ""

@@ -33,7 +33,7 @@ func requestStep(given map[string]any) (Step, error) {
 	if err != nil {
 		return Step{}, err
 	}
-	s := Step{Tool: verdict.HTTP}
+	s := Step{Tool: verdict.HTTP, URL: u}
 	if s.Host, s.Addr, err = Host(u.Hostname()); err != nil {
 		return Step{}, err
 	}
@@ -56,8 +56,7 @@ func requestStep(given map[string]any) (Step, error) {
 	s.args["scheme"], s.args["host"], s.args["port"] = u.Scheme, s.Host, int64(s.Port)
 	s.args["method"], s.args["headers"] = strings.ToUpper(method), headers
 	s.args["path"], s.args["query"] = cleanURLPath(u.Path), queryOf(u.RawQuery)
-	contentType, _ := headers["content-type"].(string)
-	return s, deriveJSON(s.args, contentType)
+	return s, deriveJSON(s.args, headers)
 }
 
 func requestURL(given map[string]any) (*url.URL, error) {

@@ -31,6 +31,9 @@ func TestBodyIsJSONOnlyIfAllWouldReadItAlike(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, want, s.Args()["json"], body)
 	}
+	s, err := requestStep(map[string]any{"url": "http://a.example", "body": "packed", "headers": map[string]any{"Content-Encoding": "gzip"}})
+	require.NoError(t, err)
+	assert.Equal(t, verdict.Unknown{}, s.Args()["json"])
 }
 
 func TestBadRequestsNameTheCauseAndNoContent(t *testing.T) {

@@ -113,7 +113,7 @@ func (w *walker) builtin(words []word, in *state) (ok, failed *state) {
 	case "[", "test":
 		w.test(args)
 	case "exit":
-		if len(args) == 0 || len(args) == 1 && args[0].known() && digitsOnly(args[0].text) {
+		if len(args) == 0 || len(args) == 1 && args[0].known() && digitsOnly(args[0].text) && len(args[0].text) <= 3 {
 			out = in.exited()
 		}
 	case "return", "break", "continue":

@@ -1,6 +1,7 @@
 package canon
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -122,6 +123,8 @@ var setters = map[string]struct {
 	"unset":     {options{"fv", ""}, "", 0, maxWork},
 }
 
+var storesCount = regexp.MustCompile(`%[^a-zA-Z%]*[hjlLtz]*n`)
+
 func (w *walker) setter(builtin string, args []word, in *state) *state {
 	if builtin == "wait" && !slices.ContainsFunc(args, func(x word) bool { return x.node == nil && x.mayBeOption() }) {
 		for _, x := range args {
@@ -141,10 +144,15 @@ func (w *walker) setter(builtin string, args []word, in *state) *state {
 	}
 	if builtin == "printf" {
 		w.printed = append(w.printed, operand{operands, in.dirs})
+		if len(operands) > 0 && (operands[0].shape == split || len(operands) > 1 && (!operands[0].known() || storesCount.MatchString(operands[0].text))) {
+			w.opaque("the format of printf may hold %n, which sets a variable: use a fixed format with %s")
+		}
 	}
 	for _, o := range given {
 		if o.name == spec.naming {
-			w.arrays = append(w.arrays, o.value.text)
+			if builtin == "read" {
+				w.arrays = append(w.arrays, o.value.text)
+			}
 			in = w.assignNamed(o.value, in)
 		}
 	}
@@ -155,7 +163,7 @@ func (w *walker) setter(builtin string, args []word, in *state) *state {
 			in = w.assign(assignment{name: x.text, value: anything, number: true}, in)
 			w.unset = append(w.unset, x.text)
 		default:
-			if builtin != "read" {
+			if builtin == "mapfile" || builtin == "readarray" {
 				w.arrays = append(w.arrays, x.text)
 			}
 			in = w.assignNamed(x, in)

@@ -1,6 +1,8 @@
 package canon
 
 import (
+	"slices"
+
 	"mvdan.cc/sh/v3/syntax"
 )
 
@@ -55,7 +57,8 @@ func (w *walker) stmt(s *syntax.Stmt, in *state) (ok, failed *state) {
 		ok, failed = w.command(s.Cmd, in)
 	}
 	if len(s.Redirs) > 0 { // if one fails, the command does not run
-		if failed = join(failed, in); s.Negated {
+		detaches := func(r *syntax.Redirect) bool { return r.Op == syntax.RdrAll || r.Op == syntax.AppAll } // in dash
+		if failed = join(failed, in); s.Negated || w.dialect != bash && slices.ContainsFunc(s.Redirs, detaches) {
 			ok = join(ok, in)
 		}
 	}

@@ -99,8 +99,13 @@ func (w *walker) trap(args []word, in *state) {
 // runDeferred judges traps, and functions that no call was seen for, in every
 // state that the shell has been in.
 func (w *walker) runDeferred() {
+	var all *state
+	joined := 0
 	anywhere := func(funcs *funcName) *state {
-		return w.seen.with(func(s *state) { s.funcs, s.errexit, s.previous = funcs, false, nil })
+		for ; joined < len(w.seen); joined++ {
+			all = join(all, w.seen[joined].with(func(s *state) { s.dead = false }))
+		}
+		return all.with(func(s *state) { s.funcs, s.errexit, s.previous = funcs, false, nil })
 	}
 	for traps, funcs := 0, 0; w.spend(1); {
 		switch {
@@ -109,11 +114,11 @@ func (w *walker) runDeferred() {
 			traps++
 			in := anywhere(t.funcs)
 			in.errexit = true // only to see whether the trap takes it away
-			seen, defined := w.seen, len(w.defined)
+			seen, defined := len(w.seen), len(w.defined)
 			w.tested++
 			out := join(w.runScript(t.source, t.dialect, in))
 			w.tested--
-			if !t.atExit && (seen != w.seen || !out.errexit || defined != len(w.defined)) {
+			if !t.atExit && (seen != len(w.seen) || !out.errexit || defined != len(w.defined)) {
 				w.opaque("a trap changes the folder, the PATH, an option or a function at a time that cannot be known")
 			}
 		case funcs < len(w.defined):

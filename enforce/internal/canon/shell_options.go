@@ -70,6 +70,9 @@ var (
 	plainShopts  = strings.Fields("-s -u -q nullglob failglob globstar dotglob extglob nocasematch inherit_errexit")
 )
 
+// onlyPrints stands for --version and --help among the letters of options.
+const onlyPrints = "\x00"
+
 const whyShellOption = "a shell option is set that may change how commands are read"
 
 // shellOptions reads leading options as set and a shell take them. It returns
@@ -86,7 +89,7 @@ func (w *walker) shellOptions(args []word, in *state) (out *state, others string
 			if !slices.Contains([]string{"-login", "-norc", "-noprofile", "-version", "-help"}, letters) {
 				others += "?"
 			} else if letters == "-version" || letters == "-help" {
-				others += "V"
+				others += onlyPrints
 			}
 			continue
 		}

@@ -1,10 +1,8 @@
 package canon
 
 import (
-	"cmp"
 	"net"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -53,6 +51,9 @@ func (w *walker) redirect(s *syntax.Stmt, r *syntax.Redirect, fd string, in *sta
 		w.open(verdict.FileRead, target, in)
 		w.open(verdict.FileWrite, target, in)
 	case syntax.DplIn, syntax.DplOut:
+		if spelled := w.text(r.Word); len(spelled) > 1 && spelled[0] == '-' {
+			w.misread("a word that is joined to >&-")
+		}
 		from := strings.TrimSuffix(target.text, "-")
 		if target.known() && (digitsOnly(from) || target.text == "-") {
 			w.crossed = w.crossed || from != "" && from != "1" && from != "2" && (fd == "" || fd == "1" || fd == "2")
@@ -65,9 +66,7 @@ func (w *walker) redirect(s *syntax.Stmt, r *syntax.Redirect, fd string, in *sta
 	case syntax.RdrAll, syntax.AppAll:
 		// To dash "&>" ends the command, and what follows is another.
 		if call, ok := s.Cmd.(*syntax.CallExpr); ok && call.End().After(r.OpPos) {
-			w.bashOnly()
-		} else if w.dialect != bash && ok && len(call.Args) > 0 && builtins[call.Args[0].Lit()] > listed {
-			w.bashOnly()
+			w.opaque("some shells take the words after &> for another command: put it last")
 		}
 		fallthrough
 	default:
@@ -132,69 +131,4 @@ func (w *walker) locate(dir, path string) string {
 		return ""
 	}
 	return path
-}
-
-var delimiter = regexp.MustCompile(`^(?:\\?([\w.!%+:=@^/,-]+)|'([^'\\\n]+)'|"([^"\\\n$\x60]+)")$`)
-
-// hereDocument walks a here-document's substitutions, and returns its text.
-func (w *walker) hereDocument(r *syntax.Redirect, in *state) *word {
-	spelled := w.text(r.Word)
-	end, quoted := spelled, true
-	if syntax.ValidName(spelled) {
-		quoted = false
-	} else if p, ok := r.Word.Parts[0].(*syntax.SglQuoted); ok && len(spelled) == len(p.Value)+2 && syntax.ValidName(p.Value) {
-		end = p.Value
-	} else if m := delimiter.FindStringSubmatch(spelled); m != nil {
-		end = cmp.Or(m[1], m[2], m[3])
-		quoted = end != spelled
-	} else {
-		w.misread("the word that ends this here-document")
-	}
-	if r.Hdoc == nil {
-		return &word{}
-	}
-	body, ok := w.hereBody(r, end, quoted)
-	if !ok {
-		w.misread("the end of this here-document")
-	}
-	text := &word{text: strings.ReplaceAll(body, carriageReturn, "\r")}
-	if !quoted && strings.ContainsAny(body, "$`\\") {
-		text.shape = single
-		w.inText++
-		w.substitutions(r.Hdoc.Parts, true, in)
-		w.inText--
-	}
-	return text
-}
-
-// hereBody finds a here-document as a shell does, line by line before it looks
-// inside, and reports whether the parser found the same end.
-func (w *walker) hereBody(r *syntax.Redirect, end string, quoted bool) (body string, ok bool) {
-	start := min(int(r.Hdoc.Pos().Offset()), len(w.source))
-	start = strings.LastIndexByte(w.source[:start], '\n') + 1
-	for strings.HasSuffix(w.source[:start], "\\\n") && !quoted { // the parser skips leading continuations
-		start = strings.LastIndexByte(w.source[:start-1], '\n') + 1
-	}
-	at, lineStart := start, start
-	for piece := range strings.Lines(w.source[start:]) {
-		at += len(piece)
-		piece = strings.TrimSuffix(piece, "\n")
-		if !quoted && (len(piece)-len(strings.TrimRight(piece, `\`)))%2 == 1 {
-			continue
-		}
-		whole := strings.TrimSuffix(w.source[lineStart:at], "\n")
-		line := strings.ReplaceAll(whole, "\\\n", "")
-		if r.Op == syntax.DashHdoc {
-			line = strings.TrimLeft(line, "\t")
-		}
-		if line == end {
-			parsed := int(r.Hdoc.End().Offset())
-			return w.source[start:lineStart], len(whole) == len(piece) && parsed >= lineStart && parsed <= at
-		}
-		if w.substituted && strings.HasPrefix(line, end) && strings.Contains(line, ")") {
-			break
-		}
-		lineStart = at
-	}
-	return "", false
 }

@@ -42,6 +42,9 @@ func (f *funcName) len() (n int) {
 
 // sharedTail returns what two lists had before they parted.
 func sharedTail(a, b *funcName) *funcName {
+	if a == b {
+		return a
+	}
 	for m, n := a.len(), b.len(); a != b; {
 		if m > n {
 			a, m = a.rest, m-1
@@ -116,17 +119,13 @@ func addFolder(dirs []string, dir string) []string {
 // moved returns the state after a change of folder.
 func (w *walker) moved(in *state, dirs []string) *state {
 	out := in.with(func(s *state) { s.dirs, s.previous = dirs, in.dirs })
-	w.remember(out)
+	w.seen = append(w.seen, out)
 	for _, dir := range dirs {
 		if len(w.call.folders) < 2*maxFolders {
 			w.call.folders = addFolder(w.call.folders, dir)
 		}
 	}
 	return out
-}
-
-func (w *walker) remember(s *state) {
-	w.seen = join(w.seen, s.with(func(s *state) { s.dead = false }))
 }
 
 // chdir returns the state after a successful change to target. A shell's cd
@@ -139,6 +138,9 @@ func (w *walker) chdir(target word, physical bool, in *state) *state {
 	var dirs []string
 	for _, dir := range in.folders() {
 		path := joinPath(dir, target.text)
+		if len(path) > maxPath || !w.spend(strings.Count(path, "/")) {
+			return w.moved(in, nil)
+		}
 		if !physical {
 			dirs = addFolder(dirs, filepath.Clean(path))
 		}

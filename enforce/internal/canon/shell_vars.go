@@ -77,7 +77,7 @@ func (w *walker) assign(a assignment, in *state) *state {
 	switch a.name {
 	case "PATH":
 		out := in.with(func(s *state) { s.search = searchAfter(a, in.search) })
-		w.remember(out)
+		w.seen = append(w.seen, out)
 		return out
 	case "CDPATH", "OLDPWD", "PWD":
 		w.redirected = true
@@ -103,8 +103,7 @@ func (w *walker) assignInPassing(a assignment) {
 		w.opaque("an expansion assigns to PATH, or to a variable that cannot be known")
 		return
 	}
-	w.arrays = append(w.arrays, a.name) // the name may have had a subscript
-	w.assign(a, w.seen)
+	w.assign(a, &state{})
 }
 
 // assignNamed notes that a builtin such as read gives any value to the variable that name names.

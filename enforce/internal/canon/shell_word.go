@@ -60,8 +60,10 @@ func (x *word) value() any {
 // words expands the words of a command, and walks the substitutions in them.
 func (w *walker) words(nodes []*syntax.Word, in *state) []word {
 	words := make([]word, 0, len(nodes))
+	w.spend(len(nodes) / 4)
 	for _, node := range nodes {
 		if lit, ok := node.Parts[0].(*syntax.Lit); ok && len(node.Parts) == 1 && ordinary(lit.Value) {
+			w.spendOn(lit.Value)
 			words = append(words, word{text: lit.Value})
 		} else if x := w.word(node, in); hasBraces(node) {
 			words = w.braces(words, x)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
+	"net/url"
 	"strings"
 
 	"github.com/stilegate/stilegate/verdict"
@@ -39,6 +40,7 @@ type Step struct {
 	// Path is the file that is read or written, or "" if it cannot be known.
 	Path string
 
+	URL  *url.URL
 	Host string
 	Port int
 	Addr netip.Addr // valid if Host is an address, not a name

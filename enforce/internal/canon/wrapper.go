@@ -72,7 +72,7 @@ func (w *walker) wrapped(name string, args []word, in *state) {
 	}
 	given, operands, ok := spec.parse(args)
 	skip := min(spec.skip, len(operands))
-	if !ok || slices.ContainsFunc(operands[:skip], func(x word) bool { return x.shape > single }) {
+	if !ok || slices.ContainsFunc(operands[:skip], func(x word) bool { return x.shape > single || name == "chrt" && !digitsOnly(x.text) }) {
 		w.opaque(whyOption)
 		return
 	}
@@ -153,46 +153,4 @@ func replaced(words []word, mark string, s shape) []word {
 		}
 	}
 	return words
-}
-
-var findActions = []string{"-exec", "-ok", "-execdir", "-okdir"}
-
-// find notes the command after each word that could be an action, even inside
-// another action: an unknown word may have ended that.
-func (w *walker) find(args []word, in *state) {
-	mayEnd := func(x word) bool { return x.mayBe(";") || x.mayBe("+") }
-	for i, x := range args {
-		rest := args[i+1:]
-		switch {
-		case !slices.ContainsFunc(findActions, x.mayBe) || !w.spend(len(rest)):
-		case x.shape == split:
-			w.splitsTamely(x)
-		case x.shape == globbed && (mayEnd(x) || slices.ContainsFunc(rest, mayEnd)):
-			w.opaque("a pattern given to find could match a file named -exec: quote it, or begin it with ./")
-		case len(rest) == 0 || x.shape == globbed:
-		case x.known():
-			w.findAction(x.text, rest, in)
-		case !strings.HasPrefix(rest[0].text, "-") && !rest[0].is("(") && !rest[0].is("!") && !rest[0].is(")") &&
-			!rest[0].is("{}") && slices.ContainsFunc(rest[1:], mayEnd):
-			w.opaque(whyOption)
-		}
-	}
-}
-
-func (w *walker) findAction(action string, command []word, in *state) {
-	s := single
-	for i, x := range command {
-		if plus := x.is("+") && i > 0 && command[i-1].is("{}"); plus || x.is(";") {
-			if command = command[:i]; plus {
-				s = globbed
-			}
-			break
-		}
-	}
-	if strings.HasSuffix(action, "dir") {
-		in = in.with(func(s *state) { s.dirs = nil })
-	}
-	if w.stdin = nil; len(command) > 0 {
-		w.program(replaced(command, "{}", s), in)
-	}
 }

@@ -19,7 +19,7 @@ func child(in *state) *state { return &state{dirs: in.dirs, search: in.search, d
 func (w *walker) shell(words []word, d dialect, genuine bool, in *state) {
 	start, letters, operands := w.shellOptions(words[1:], child(in))
 	command := strings.Contains(letters, "c")
-	odd := strings.Trim(letters, "clsV-") != ""
+	odd := strings.Trim(letters, "cls-"+onlyPrints) != "" || command && strings.Contains(letters, "s")
 	if !genuine || !command || odd || len(operands) == 0 {
 		w.emit(words, in, false)
 	}
@@ -30,7 +30,7 @@ func (w *walker) shell(words []word, d dialect, genuine bool, in *state) {
 	switch {
 	case command:
 		script = operands[:min(1, len(operands))]
-	case strings.Contains(letters, "V"):
+	case strings.Contains(letters, onlyPrints):
 	case len(operands) > 0 && !strings.Contains(letters, "s"):
 		w.scriptFile(operands, in)
 	case w.stdin != nil:
