@@ -147,7 +147,7 @@ func (c *Call) listsExactly(host string, port int) bool {
 
 func (c *Call) guardFile(path string) {
 	if c.edition.own.holds(path) {
-		c.tighten(guardSelf.because("This names the gate's own policy, state or keys, which no agent may touch."))
+		c.tighten(guardSelf.because("This names, or has a pattern that matches, the gate's own policy, state or keys, which no agent may touch."))
 	}
 }
 

@@ -49,6 +49,7 @@ func (w *walker) attributes(builtin string, args []word) assignment {
 	for _, x := range args {
 		if x.known() && (strings.HasPrefix(x.text, "-") || strings.HasPrefix(x.text, "+")) {
 			a.exported, a.uncertain = a.exported || strings.Contains(x.text, "x"), true
+			w.associative = w.associative || strings.Contains(x.text, "A")
 			if strings.Trim(x.text[1:], "-aAfFgprx") != "" || x.text == "-" {
 				w.opaque("a variable is given an attribute, such as -i or -n, under which its values can run commands")
 			}
@@ -137,7 +138,9 @@ func (w *walker) setter(builtin string, args []word, in *state) *state {
 	spec := setters[builtin]
 	given, operands, ok := spec.parse(args)
 	if !ok {
-		if builtin != "printf" || !args[0].known() || strings.HasPrefix(args[0].text, "-v") {
+		// printf stops at an option that it does not know, and sets nothing without a format.
+		stops := builtin == "printf" && (len(args) == 1 && args[0].shape <= single || args[0].known() && !strings.HasPrefix(args[0].text, "-v"))
+		if !stops {
 			w.opaque(whyOption)
 		}
 		return in

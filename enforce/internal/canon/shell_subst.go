@@ -120,7 +120,12 @@ func (w *walker) parameter(p *syntax.ParamExp, in *state) {
 	if p.Exp == nil {
 		return
 	}
-	inner(p.Exp.Word)
+	if inner(p.Exp.Word); p.Exp.Word != nil {
+		// bash takes the inner quotes and backslashes off first, which joins $ to what follows.
+		if text := w.text(p.Exp.Word); w.spendOn(text) && (strings.Contains(text, `$\`) || strings.Contains(text, `$"`)) {
+			w.misread("a lone $ inside ${...}")
+		}
+	}
 	switch p.Exp.Op {
 	case syntax.AssignUnset, syntax.AssignUnsetOrNull:
 		if p.Index != nil {

@@ -73,6 +73,10 @@ func (w *walker) tameParameter(p *syntax.ParamExp, number bool) bool {
 	if p.Length {
 		return true
 	}
+	if index, ok := p.Index.(*syntax.Word); ok && p.Excl && index.Lit() == "@" && p.Exp == nil && p.Repl == nil && shellVariable(p.Param.Value) {
+		w.keysTrusted = true
+		return true
+	}
 	if !plainParameter(p) {
 		return false
 	}
@@ -86,8 +90,9 @@ func (w *walker) tameParameter(p *syntax.ParamExp, number bool) bool {
 
 // printsNumbers knows the usual ways to count: wc, grep -c, seq, date +%s and nproc.
 func (w *walker) printsNumbers(s *syntax.Stmt) bool {
+	var before *syntax.Stmt
 	if pipe, ok := s.Cmd.(*syntax.BinaryCmd); ok && pipe.Op == syntax.Pipe && len(s.Redirs) == 0 {
-		s = pipe.Y
+		before, s = pipe.X, pipe.Y
 	}
 	call, ok := s.Cmd.(*syntax.CallExpr)
 	if !ok || len(call.Assigns) > 0 || len(call.Args) == 0 || slices.ContainsFunc(s.Redirs, func(r *syntax.Redirect) bool {
@@ -108,6 +113,9 @@ func (w *walker) printsNumbers(s *syntax.Stmt) bool {
 			x := w.read(arg) // with a second file, or options, it prints names
 			return x.shape <= single && !x.mayBeOption() && !hasBraces(arg)
 		})
+	case "tr": // to trim what wc prints
+		return before != nil && len(s.Redirs) == 0 && len(args) == 2 && args[0].Lit() == "-d" &&
+			slices.Contains([]string{" ", "[:space:]"}, w.read(args[1]).text) && w.read(args[1]).shape == literal && w.printsNumbers(before)
 	case "seq":
 		return all(args, func(arg *syntax.Word) bool { return w.tame(arg.Parts, true) })
 	case "date":
@@ -133,7 +141,7 @@ func (w *walker) checkNeeds(byName map[string][]*assignment) {
 			w.opaque(whySplit)
 		}
 	}
-	if slices.ContainsFunc(w.counters, func(name string) bool { return w.functions[name] != nil }) {
+	if w.keysTrusted && w.associative || slices.ContainsFunc(w.counters, func(name string) bool { return w.functions[name] != nil }) {
 		w.opaque(whyNumber)
 	}
 }

@@ -9,12 +9,13 @@ import (
 
 // variables is what a command does with variables, in no order.
 type variables struct {
-	assigned         []assignment
-	needs            []need
-	arrays, reparsed []string // names that may be arrays, and that are declared with a value that may be a list
-	unset            []string
-	exportsAll       bool // set -a
-	redirected       bool // a variable is set that changes where cd leads
+	assigned                 []assignment
+	needs                    []need
+	arrays, reparsed         []string // names that may be arrays, and that are declared with a value that may be a list
+	unset                    []string
+	associative, keysTrusted bool // an array has text for keys; keys were taken for numbers
+	exportsAll               bool // set -a
+	redirected               bool // a variable is set that changes where cd leads
 }
 
 type assignment struct {
@@ -164,7 +165,7 @@ func plainParameter(p *syntax.ParamExp) bool {
 
 // checkVariables lists the variables that programs may get or the shell itself heeds.
 func (w *walker) checkVariables() {
-	if len(w.assigned)+len(w.needs)+len(w.counters) == 0 {
+	if len(w.assigned)+len(w.needs)+len(w.counters) == 0 && !w.keysTrusted {
 		return
 	}
 	byName := make(map[string][]*assignment, len(w.assigned))
