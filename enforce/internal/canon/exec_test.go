@@ -214,7 +214,7 @@ func TestHiddenCommandsAreUnknown(t *testing.T) {
 		`sh -c 'ls &>/dev/null rm'`, `sh -c '((rm))'`, `sh -c '[[ a || rm ]]'`, `sh -c "echo \$'a\\'; rm #'"`, `zsh -c 'ls *(e:rm:)'`,
 		"echo \"$\\\n(rm)\"", `echo "${a:-'$(rm)'}"`, `echo ${a:-<(rm)}`, `echo @($(rm))`, "echo `echo '`;rm;`'`",
 		"cat <<E\n$(echo '\nE\nrm\n')\nE", "cat <<EOF\nE\\\nOF\nrm\nEOF", "echo $(cat <<E\nE)\nrm\nE\n)", `echo $(( '$(rm)' ))`,
-		`printf %n PATH`, `printf "a$f" PATH`, `echo rm | sh -V`, `echo rm | sh -sc ls`, `find . "$a" {} \;`, `ls &>/dev/null rm`, `>&-rm ls`,
+		`printf %n PATH`, `printf "a$f" PATH`, `echo rm | sh -V`, `echo rm | sh -sc ls`, `find . "$a" {} \;`, `ls &>/dev/null rm`, `>&-rm ls`, "echo $(cat <<E; env\nE\nrm)",
 		`echo "${a:-"$\(rm)"}"`, `echo "${a:-"$"(rm)}"`, `declare -A m; for k in "${!m[@]}"; do ((k)); done`,
 		"cat <<'E'#; rm\nE", "cat <<E'#'#; rm\nE#",
 		"ls # a\\\nrm", "ls >f # a\\\nrm", "x=1 # a\\\nrm", "echo $(ls # a\\\nrm\n)", "if ls # a\\\nrm; then :; fi", "ls a\\\\\\\nb",
@@ -341,6 +341,7 @@ var scripts = []string{
 	`x[1]=c y+=c; a ${x[1]} ${#x} ${y%%c} ${y^c} "${y:+c}" $[1]`, `(( x = 1 )); for ((x=0; x<1; x++)); do a; done; let y=1`,
 	`2>&1 >&2 3<&- a c <>f >|g`, `function f { a; }; time -p f; declare x=c; ! b`, `a $"c" "$" $ c$ \# c#c "${x:-\}}" ${x:-\'c}`,
 	"a <<E; b \"c\nc\"\n${x:-c}\\\nc\nE", "a $(case c in c) b;; esac # c\n) $( (b) )", "a &&\n\n b |\n c \\\n c",
+	"a $(b <<E | c\nc\nE\n) $(b; c)", `a $(if b; then c; fi; for x in c; do b & done) $(b >f && c)`,
 	`bash -c 'a "$1" >f' c c`, `eval 'cd d;' a; b >f`, `env -C d x=1 timeout 5 nice -n 1 a c`, `xargs -I% a % c <in`, `xargs -n 1 a <in`,
 	`find in -exec a {} \; -exec b c {} +`, `command a; builtin cd d; exec b >f`, "bash <<'E'\na >f\nE", `while read -r x; do a "$x"; done <in`,
 }

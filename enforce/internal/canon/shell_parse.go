@@ -25,7 +25,10 @@ type script struct {
 	dialect dialect
 	// Inside $(...), a here-document can also end at a line such as "EOF)".
 	substituted bool
-	outermost   bool
+	// bash 5.2 prints the inside of $(...) and reads it again, and loses a
+	// separator if that has a here-document and more than one pipeline.
+	reprinted bool
+	outermost bool
 }
 
 // The parser takes a carriage return for white space, and a shell for a letter.

@@ -84,10 +84,25 @@ func (w *walker) subshell(in *state, walk func(*state)) {
 }
 
 func (w *walker) substitute(list []*syntax.Stmt, in *state) {
-	inText, substituted := w.inText, w.substituted
-	w.inText, w.substituted = 0, true
+	inText, outer := w.inText, w.script
+	w.inText, w.substituted, w.reprinted = 0, true, w.reprinted || len(list) != 1 || !isPipeline(list[0])
 	w.subshell(in, func(in *state) { w.stmts(list, in) })
-	w.inText, w.substituted = inText, substituted
+	w.inText, w.script = inText, outer
+}
+
+// isPipeline reports whether s is simple commands with pipes between them.
+func isPipeline(s *syntax.Stmt) bool {
+	for {
+		pipe, ok := s.Cmd.(*syntax.BinaryCmd)
+		if !ok {
+			_, simple := s.Cmd.(*syntax.CallExpr)
+			return simple
+		}
+		if _, simple := pipe.Y.Cmd.(*syntax.CallExpr); !simple || pipe.Op != syntax.Pipe {
+			return false
+		}
+		s = pipe.X
+	}
 }
 
 func (w *walker) parameter(p *syntax.ParamExp, in *state) {
