@@ -18,4 +18,4 @@ bin/golangci-lint: Makefile
 	GOBIN=$(CURDIR)/bin go install $(GOLANGCI_LINT)
 
 bench:
-	cd bench && go run .
+	cd bench && go run . -calls "$(abspath $(CALLS))" $(ARGS)
