@@ -50,12 +50,12 @@ func (l *Log) append(c *Content, durable bool, entry func([]byte, encoder) []byt
 		return Receipt{}, err
 	}
 	if !durable {
-		return Receipt{t.id, -1}, nil
+		return Receipt{ID: t.id, Index: -1, batch: t.batch, place: t.place}, nil
 	}
 	if err := l.commit(t.batch, t.lead); err != nil {
 		return Receipt{}, err
 	}
-	return Receipt{t.id, t.batch.first + int64(t.place)}, nil
+	return Receipt{ID: t.id, Index: t.batch.first + int64(t.place)}, nil
 }
 
 // A ticket is an entry's place in a batch.

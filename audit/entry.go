@@ -93,6 +93,28 @@ type Receipt struct {
 	ID ID
 	// Index is the entry's place in the log, or -1 if it is written behind.
 	Index int64
+
+	batch *batch // of an entry that is written behind
+	place int
+}
+
+// Place returns the entry's index, or -1 while it is not written. After
+// [Log.Sync] it is known, for an entry that was written behind too.
+func (r Receipt) Place() int64 {
+	if r.ID == (ID{}) {
+		return -1
+	}
+	if r.batch == nil {
+		return r.Index
+	}
+	select {
+	case <-r.batch.done:
+		if r.batch.err == nil {
+			return r.batch.first + int64(r.place)
+		}
+	default:
+	}
+	return -1
 }
 
 // An ID names an entry among those of all processes. It is 10 random bytes for

@@ -101,7 +101,11 @@ func (l *Ledger) addSlots(b *binding, o *Owner, visited map[string]bool) {
 		if i := slices.IndexFunc(b.slots, func(s slot) bool { return s.c.key == key }); i >= 0 {
 			b.slots[i].cap = b.slots[i].cap.atMost(t.cap)
 		} else {
-			b.slots = append(b.slots, slot{&counter{key: key, owner: owner, per: per}, t})
+			c := &counter{key: key, owner: owner, per: per}
+			if per != perShare {
+				c.of = b.budget
+			}
+			b.slots = append(b.slots, slot{c, t})
 		}
 	}
 	t := termsOf(b.budget)

@@ -21,6 +21,7 @@ type counter struct {
 	seen    glimpse
 
 	key, owner string
+	of         *verdict.Budget // nil for a key or a share
 }
 
 // A holding is all that the store has yet to be told of a counter.

@@ -69,6 +69,8 @@ func (l *Ledger) flushBatch(ctx context.Context, jobs []*job) error {
 		}
 		return nil
 	})
-	landed = err == nil
+	if landed = err == nil; landed {
+		l.warn(ctx, work)
+	}
 	return errors.Join(err, unreadable)
 }

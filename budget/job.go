@@ -32,6 +32,7 @@ type job struct {
 	gaveBack      bool
 	used, awaited units
 
+	near bool     // the write takes the counter near its cap
 	next *holding // what the counter holds once the transaction has landed; nil if it was only read
 }
 

@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"github.com/stilegate/stilegate/store"
+	"github.com/stilegate/stilegate/verdict"
 )
 
 const (
@@ -40,6 +41,11 @@ var ErrClosed = errors.New("budget: the ledger is closed")
 // A Ledger is one process's view of the spending in a store. It is safe for
 // use by many goroutines.
 type Ledger struct {
+	// Near, if it is set before first use, is told when spending or a lease takes
+	// a budget past [NearPercent] of its cap, with the spender's context. Budgets
+	// with a key, and shares, are left out. It must not use the ledger.
+	Near func(ctx context.Context, b *verdict.Budget, owner string)
+
 	store   store.Store
 	hashKey [32]byte
 	holder  uint64 // names this ledger in leases

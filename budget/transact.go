@@ -81,7 +81,9 @@ func (l *Ledger) reserve(ctx context.Context, jobs []*job) (seq uint64, clock mo
 		if err != nil {
 			return nil, err
 		}
-		landed = refusal == nil
+		if landed = refusal == nil; landed {
+			l.warn(ctx, rest)
+		}
 		return waitFor, refusal
 	})
 	return seq, clock, err
@@ -119,6 +121,7 @@ func (l *Ledger) noteWindows(ctx context.Context, jobs []*job) error {
 // with a new lease if there is room for one.
 func (j *job) write(tx store.Tx, holder uint64, clock moment) error {
 	r, owed := j.record, j.held.owed
+	j.near = false
 	j.next = &holding{seq: j.seq, terms: j.terms, last: j.now}
 	taken := lease{spend: owed.and(spend{j.now, j.amount}), holder: holder, seq: j.seq, taken: clock}
 
@@ -138,6 +141,7 @@ func (j *job) write(tx store.Tx, holder uint64, clock moment) error {
 	if taken.amount.zero() && j.refund.zero() && !j.gaveBack {
 		return nil
 	}
+	j.near = j.nears(taken.amount.minus(owed.amount))
 	r.refund(spend{j.now, j.refund})
 	r.compact(j.terms, j.now)
 	if !taken.amount.zero() {

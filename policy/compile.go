@@ -27,13 +27,16 @@ type compiler struct {
 func compile(file string, src []byte) (*Policy, error) {
 	doc := strict.Parse(src)
 	hash := sha256.Sum256([]byte(doc.Text))
-	c := &compiler{Policy: &Policy{id: verdict.PolicyID{Hash: hex.EncodeToString(hash[:])}}}
+	c := &compiler{Policy: &Policy{id: verdict.PolicyID{Hash: hex.EncodeToString(hash[:])}, source: doc.Text}}
 	c.read(doc.Root)
 	c.checkExpressions()
 	c.checkReads()
 	c.fixConstants()
 	if len(doc.Errors) > 0 {
 		return nil, Problems(report(file, doc.Errors))
+	}
+	for _, at := range c.sites {
+		at.text = at.source
 	}
 	conditions := c.rankRules()
 	var rest sync.WaitGroup
@@ -53,7 +56,7 @@ func compile(file string, src []byte) (*Policy, error) {
 
 func (c *compiler) read(root strict.Node) {
 	f := root.Fields("a policy", "name", "version", "default", "roles", "tools", "remember", "rules",
-		"sources", "inside", "guards", "budgets", "prices", "people", "hazards", "tests")
+		"sources", "inside", "guards", "budgets", "prices", "people", "quorum", "hazards", "tests")
 	c.id.Name, c.id.Version = word(f.Need("name")), word(f.Get("version"))
 	c.readDefault(f.Get("default"))
 	c.hazards = map[string]string{}
@@ -61,6 +64,7 @@ func (c *compiler) read(root strict.Node) {
 		c.hazards[word(e.Key)] = e.Value.Text()
 	}
 	c.readPeople(f.Get("people"))
+	c.quorum = f.Get("quorum").Int(1, linesOfDefence)
 	c.readRoles(f.Get("roles"))
 	c.readCatalogue(f.Get("tools"))
 	c.readRemember(f.Get("remember"))

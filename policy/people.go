@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -32,10 +33,16 @@ type Approvers struct {
 	User  bool   `json:"user,omitempty"`
 }
 
-const maxLevel = math.MaxInt32
+const (
+	maxLevel       = math.MaxInt32
+	linesOfDefence = 3
+)
 
 // People returns those who can approve, in file order.
 func (p *Policy) People() []Person { return p.people }
+
+// Quorum returns in how many lines of defence someone must sign the next version.
+func (p *Policy) Quorum() int { return cmp.Or(p.quorum, linesOfDefence) }
 
 func (c *compiler) readPeople(n strict.Node) {
 	names, owners := ids{}, map[string]string{}
@@ -44,7 +51,7 @@ func (c *compiler) readPeople(n strict.Node) {
 		key := f.Need("key")
 		p := Person{
 			Name: names.read(f.Need("name"), "name"), Key: key.Text(), Groups: f.Get("groups").Texts(),
-			Level: f.Get("level").Int(0, maxLevel), Line: f.Get("line").Int(1, 3),
+			Level: f.Get("level").Int(0, maxLevel), Line: f.Get("line").Int(1, linesOfDefence),
 		}
 		c.people = append(c.people, p)
 		const fix = "copy the whole line from a file such as ~/.ssh/id_ed25519.pub"

@@ -29,6 +29,7 @@ import (
 type Policy struct {
 	id       verdict.PolicyID
 	path     string
+	source   string
 	warnings []Problem
 
 	tree          *expr.Tree
@@ -54,6 +55,7 @@ type Policy struct {
 	caps       []*verdict.Budget
 	prices     []modelPrice
 	people     []Person
+	quorum     int
 	hazards    map[string]string
 	tests      []Test
 }
@@ -88,6 +90,9 @@ func Compile(src []byte) (*Policy, error) { return compile("", src) }
 // ID names this version of the policy. Its hash is of the source as UTF-8 with
 // LF line ends and no byte order mark, so it is the same in every checkout.
 func (p *Policy) ID() verdict.PolicyID { return p.id }
+
+// Source returns the text whose hash is in [Policy.ID].
+func (p *Policy) Source() string { return p.source }
 
 // Path returns the absolute name of the policy's file, or "" if it has none.
 func (p *Policy) Path() string { return p.path }

@@ -33,6 +33,23 @@ func (k *Keeper) Publish(ctx context.Context, roster *Roster) error {
 	return k.inbox.store.Update(ctx, func(tx store.Tx) error { return saveRoster(tx, roster) })
 }
 
+// PublishOnly is [Keeper.Publish] for a policy that replaces all others.
+func (k *Keeper) PublishOnly(ctx context.Context, roster *Roster) error {
+	return k.inbox.store.Update(ctx, func(tx store.Tx) error {
+		var keys []string
+		err := tx.Scan(rosterKeys, func(key string, _ []byte) error {
+			keys = append(keys, key)
+			return nil
+		})
+		for _, key := range keys {
+			if key != rosterKey(roster.Policy) {
+				err = errors.Join(err, tx.Delete(key))
+			}
+		}
+		return errors.Join(err, saveRoster(tx, roster))
+	})
+}
+
 // Peek returns the request that stands for call.Act, or nil. It changes nothing.
 func (k *Keeper) Peek(ctx context.Context, call *Held, roster *Roster) (h *Held, err error) {
 	err = k.inbox.store.View(ctx, func(r store.Reader) error {
