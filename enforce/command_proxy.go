@@ -2,13 +2,10 @@ package enforce
 
 import (
 	"context"
-	"errors"
 	"net"
 	"net/http"
 	"net/netip"
 	"strconv"
-	"syscall"
-	"time"
 
 	"github.com/stilegate/stilegate/enforce/internal/canon"
 	"github.com/stilegate/stilegate/enforce/sandbox"
@@ -35,15 +32,16 @@ func (r *run) dial(ctx context.Context, to sandbox.Destination) (net.Conn, error
 	if err != nil {
 		return nil, err
 	}
-	conn, err := c.dialJudged()
-	if deadline, ok := c.ctx.Deadline(); ok && err == nil {
+	conn, err := c.connect()
+	if err != nil {
+		return nil, c.endUnanswered(err)
+	}
+	if deadline, ok := c.ctx.Deadline(); ok {
 		err = conn.SetDeadline(deadline)
 	}
 	// The call ends here, so that its labels are stored before anything is received.
 	if _, err = c.end(&outcome{err: NoEffect(err), unknown: true}); err != nil {
-		if conn != nil {
-			conn.Close()
-		}
+		conn.Close()
 		return nil, err
 	}
 	return conn, nil
@@ -66,16 +64,4 @@ func loopbackHosts(hosts []string) (all []netip.AddrPort) {
 		}
 	}
 	return all
-}
-
-// dialJudged connects to the host and port of an http call that was let through.
-func (c *Call) dialJudged() (net.Conn, error) {
-	step := c.acts[0].step
-	dialer := net.Dialer{Timeout: 30 * time.Second, Control: func(_, address string, _ syscall.RawConn) error {
-		if a, err := netip.ParseAddrPort(address); err != nil || !canon.Public(a.Addr()) && !c.listsExactly(step.Host, step.Port) {
-			return errors.New(notPublic().Reason)
-		}
-		return nil
-	}}
-	return dialer.DialContext(c.ctx, "tcp", net.JoinHostPort(step.Host, strconv.Itoa(step.Port)))
 }

@@ -45,6 +45,10 @@ type Config struct {
 	// labels are not affected.
 	Buffered bool
 
+	// KeepModelRequests keeps requests to models beside the log, as other
+	// arguments are. Each repeats the conversation, so by default only a hash is.
+	KeepModelRequests bool
+
 	// HoldFor is how long a held call waits for people, by default a day.
 	HoldFor time.Duration
 

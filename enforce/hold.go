@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/stilegate/stilegate/enforce/approval"
+	"github.com/stilegate/stilegate/enforce/internal/wire"
 	"github.com/stilegate/stilegate/policy"
 	"github.com/stilegate/stilegate/verdict"
 )
@@ -144,6 +145,13 @@ func (c *Call) describe() (*approval.Held, error) {
 	for _, a := range c.acts {
 		if a.step != nil {
 			act = append(act, a.Args)
+		}
+	}
+	if c.tool == verdict.HTTP { // a retry has new ids, and is sent with the ones that were approved
+		for i, part := range act {
+			if args, ok := part.(map[string]any); ok {
+				act[i] = wire.Steady(args)
+			}
 		}
 	}
 	if slices.ContainsFunc(c.needs, func(need policy.Approvers) bool { return need.Rule == verdict.GuardExposure }) {

@@ -44,6 +44,7 @@ type outcome struct {
 	at        time.Time // instead of the clock
 	size      int64     // of the whole result, where result is only a part of it
 	unknown   bool      // the gate was not shown the result
+	nothing   bool      // nobody answered, so there is nothing to label
 	abandoned bool
 	labels    []string // besides those of the policy's sources
 }
@@ -113,6 +114,9 @@ func (o *outcome) fingerprint() uint64 {
 
 // learn labels and remembers what came back, and notes both in the log's entry.
 func (c *Call) learn(ctx context.Context, o *outcome, entry *audit.Outcome, kept *audit.Content) (err error) {
+	if o.nothing {
+		return nil
+	}
 	var result any
 	if slices.ContainsFunc(c.acts, func(a act) bool { return a.plan.ReadsResult() }) {
 		result = canon.Result(o.result)
@@ -153,6 +157,7 @@ func (c *Call) learn(ctx context.Context, o *outcome, entry *audit.Outcome, kept
 	if kept.Seen, err = memoriesJSON(memories); err != nil {
 		return err
 	}
+	kept.Data = forgottenJSON(memories)
 	return c.session.memory.Learn(ctx, c.origin(), entry.Labels, result, memories)
 }
 
@@ -186,7 +191,9 @@ func (c *Call) settle(ctx context.Context, o *outcome, entry *audit.Outcome, kep
 	log := c.gate.log
 	var err error
 	if log.Log != nil {
-		if !o.unknown {
+		if !o.unknown && o.err != nil { // as for the loop guard, another error is another result
+			entry.Hash = log.Digest(append(slices.Clip(o.result), o.err.Error()...))
+		} else if !o.unknown {
 			entry.Hash = log.Digest(o.result)
 		}
 		for _, use := range c.used {

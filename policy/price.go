@@ -35,6 +35,11 @@ func (p *Policy) Price(model string) (Price, bool) {
 	return Price{}, false
 }
 
+// PricesIn reports whether any model has a price in the unit.
+func (p *Policy) PricesIn(unit string) bool {
+	return slices.ContainsFunc(p.prices, func(m modelPrice) bool { return m.Unit == unit })
+}
+
 func (c *compiler) readPrices(n strict.Node) {
 	for _, e := range n.Entries() {
 		f := e.Value.Fields("a price", "unit", "input", "output", "cache_read", "cache_write")

@@ -17,6 +17,13 @@ import (
 	"github.com/stilegate/stilegate/verdict"
 )
 
+// Parsed is arguments that an adapter has made in both forms, for [Args] to pass on.
+type Parsed struct {
+	JSON   json.RawMessage
+	Values map[string]any
+	Err    error // why they are refused
+}
+
 // Args returns a private copy of a call's arguments as JSON, and what that JSON
 // means. A string or byte slice is JSON text, and anything else is marshalled.
 // Nothing at all, and null, mean no arguments. The JSON is returned even if it
@@ -24,6 +31,8 @@ import (
 func Args(args any) (json.RawMessage, map[string]any, error) {
 	var raw []byte
 	switch v := args.(type) {
+	case *Parsed:
+		return v.JSON, v.Values, v.Err
 	case json.RawMessage:
 		raw = v
 	case []byte:

@@ -1,0 +1,157 @@
+// Package wire turns an HTTP request into the arguments of a call, and judged
+// arguments into the request to send. It also keeps credentials out of replies.
+package wire
+
+import (
+	"bytes"
+	"compress/gzip"
+	"compress/zlib"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/stilegate/stilegate/enforce/internal/canon"
+)
+
+const (
+	// MaxBody is the most that a request's body may hold, compressed or not.
+	MaxBody = 64 << 20
+	// maxJSON leaves a condition room to add to the arguments.
+	maxJSON    = canon.MaxJSONSize - 1<<20
+	maxStandIn = 1 << 20
+)
+
+var errTooLarge = fmt.Errorf("the body is larger than the limit of %d MiB", MaxBody>>20)
+
+// A Request is a caller's request with its body in hand.
+type Request struct {
+	Given *http.Request
+	// Text is the body without its Content-Encoding. It need not be UTF-8.
+	Text string
+
+	sent    string // the body as it was given
+	standIn string // what JSON holds of a Text that does not fit in it
+}
+
+// Read reads and closes the body of req. It fails if that cannot be done, and
+// otherwise returns the call's arguments, which may hold a reason to refuse it.
+func (r *Request) Read(req *http.Request) (*canon.Parsed, error) {
+	r.Given = req
+	var refused error
+	if req.Body != nil && req.Body != http.NoBody {
+		if refused = r.readBody(); refused != nil && !errors.Is(refused, errTooLarge) {
+			return nil, fmt.Errorf("reading the request's body: %w", errors.Join(refused, context.Cause(req.Context())))
+		}
+	}
+	if req.URL == nil {
+		return nil, errors.New("the request has no URL")
+	}
+	headers := headerValues(req)
+	if encoding, given := headers["content-encoding"]; given && r.sent != "" {
+		r.Text, refused = decode(r.sent, fmt.Sprint(encoding))
+	}
+	args := &canon.Parsed{Values: map[string]any{"method": req.Method, "url": req.URL.String(), "headers": headers}}
+	if r.Text != "" {
+		args.Values["body"] = r.Text
+	}
+	fits := len(r.Text) <= maxJSON && utf8.ValidString(r.Text)
+	if fits {
+		args.JSON = appendArgs(make([]byte, 0, 128+64*len(headers)+len(r.Text)+len(r.Text)/8), args.Values)
+	}
+	if !fits || len(args.JSON) > maxJSON {
+		sum := sha256.Sum256([]byte(r.Text))
+		r.standIn = readable(r.Text)
+		args.Values["body"], args.Values["body_sha256"] = r.standIn, hex.EncodeToString(sum[:])
+		args.JSON = appendArgs(nil, args.Values)
+	}
+	switch args.Err = refused; {
+	case len(args.JSON) > maxJSON:
+		args.JSON, args.Err = nil, errors.New("the URL and headers are too large")
+	case !utf8.Valid(args.JSON):
+		args.JSON, args.Err = nil, errors.New("the URL or a header is not UTF-8")
+	}
+	return args, nil
+}
+
+func (r *Request) readBody() (err error) {
+	req := r.Given
+	if req.GetBody != nil {
+		defer req.Body.Close()
+	} else { // a pipe, perhaps, which only closing interrupts
+		stop := context.AfterFunc(req.Context(), func() { req.Body.Close() })
+		defer func() {
+			if stop() {
+				req.Body.Close()
+			}
+		}()
+	}
+	r.sent, err = readAll(req.Body, req.ContentLength)
+	if r.Text = r.sent; err == nil && req.ContentLength > 0 && req.ContentLength != int64(len(r.sent)) {
+		return fmt.Errorf("it has %d bytes, but ContentLength is %d", len(r.sent), req.ContentLength)
+	}
+	return err
+}
+
+func readAll(from io.Reader, size int64) (string, error) {
+	if size > MaxBody {
+		return "", errTooLarge
+	}
+	all := bytes.NewBuffer(make([]byte, 0, max(size, 0)+bytes.MinRead))
+	if n, err := all.ReadFrom(io.LimitReader(from, MaxBody+1)); err != nil {
+		return "", err
+	} else if n > MaxBody {
+		return "", errTooLarge
+	}
+	return all.String(), nil
+}
+
+// decode returns a body as the server will read it.
+func decode(body, encoding string) (text string, err error) {
+	var from io.Reader
+	switch strings.ToLower(strings.TrimSpace(encoding)) {
+	case "", "identity", "aws-chunked": // the last only puts lengths between the pieces
+		return body, nil
+	case "gzip", "x-gzip":
+		from, err = gzip.NewReader(strings.NewReader(body))
+	case "deflate":
+		from, err = zlib.NewReader(strings.NewReader(body))
+	default:
+		return "", errors.New("the gate cannot read the body's Content-Encoding: use gzip, deflate or none")
+	}
+	if err == nil {
+		text, err = readAll(from, 0)
+	}
+	if err != nil && !errors.Is(err, errTooLarge) {
+		err = errors.New("the body is not compressed as its Content-Encoding says")
+	}
+	return text, err
+}
+
+// readable returns the text at the start of a body, for the log and for approvers.
+func readable(body string) string {
+	text := strings.Map(func(r rune) rune {
+		if r == utf8.RuneError || unicode.IsControl(r) && r != '\n' {
+			return ' '
+		}
+		return r
+	}, body[:min(len(body), maxStandIn)])
+	if len(body) > maxStandIn {
+		text += fmt.Sprintf("\n[and %d more bytes]", len(body)-maxStandIn)
+	}
+	return text
+}
+
+// Restore puts the whole body in the place of its stand-in, so that rules and
+// guards see every byte.
+func (r *Request) Restore(args map[string]any) {
+	if r.standIn != "" && args["body"] == r.standIn {
+		args["body"] = r.Text
+	}
+}

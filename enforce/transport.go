@@ -1,0 +1,173 @@
+package enforce
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+
+	"github.com/stilegate/stilegate/enforce/internal/canon"
+	"github.com/stilegate/stilegate/enforce/internal/dial"
+	"github.com/stilegate/stilegate/enforce/internal/meter"
+	"github.com/stilegate/stilegate/enforce/internal/wire"
+	"github.com/stilegate/stilegate/verdict"
+)
+
+// Transport returns a transport that makes each request, redirect and WebSocket
+// upgrade a call of the tool http, in the session of the request's context. It
+// adds the role's credentials and meters calls to models. Like any transport it
+// keeps connections, so make one and share it.
+//
+// base is nil or an [*http.Transport], whose settings are copied. With any other
+// base, or one with a DialTLS, every request fails, and so does a request that
+// base would send through a proxy: the gate could not check the address.
+//
+// A request's body is read whole before it is judged, up to 64 MiB. The call
+// ends when the response's body is read to its end or closed. The messages on a
+// WebSocket are not judged.
+//
+// A refused request's error holds a [*Refusal]. The Anthropic and OpenAI SDKs
+// would retry an error, so they get status 403 with a body that fails with the
+// Refusal, which they return.
+func (g *Gate) Transport(base http.RoundTripper) http.RoundTripper {
+	t := &transport{gate: g}
+	t.pools, t.unusable = dial.NewPools(base)
+	return t
+}
+
+type transport struct {
+	gate     *Gate
+	pools    *dial.Pools
+	unusable error
+	hosts    sync.Map // a credential's host, to its *verdict.Matcher
+}
+
+// An exchange is the adapter for one request, and then the body of its response.
+type exchange struct {
+	*transport
+	call    Call
+	in      wire.Request
+	out     wire.Outgoing
+	secrets wire.Secrets
+	labels  []string // that a source may give the response
+	watched bool     // whether the gate must know the response before the agent does
+	metering
+	reply
+}
+
+func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := (&exchange{transport: t}).roundTrip(req)
+	if err == nil {
+		return resp, nil
+	}
+	if refusal, ok := errors.AsType[*Refusal](err); ok && isSDK(req.Header) {
+		return forbid(req, refusal), nil
+	}
+	return nil, err
+}
+
+// CloseIdleConnections serves [http.Client.CloseIdleConnections].
+func (t *transport) CloseIdleConnections() {
+	if t.pools != nil {
+		t.pools.For(false).CloseIdleConnections()
+		t.pools.For(true).CloseIdleConnections()
+	}
+}
+
+func (x *exchange) roundTrip(req *http.Request) (*http.Response, error) {
+	args, err := x.in.Read(req)
+	if err = errors.Join(x.unusable, err); err != nil {
+		return nil, err
+	}
+	c := &x.call
+	c.request = request{tool: verdict.HTTP, args: args, adapter: x}
+	if api := meter.Find(req.Method, req.URL.Path); api != nil {
+		c.hashOnly = !x.gate.config.KeepModelRequests && api.Mentioned(x.in.Text)
+	}
+	if err := c.begin(req.Context(), x.gate); err != nil {
+		return nil, err
+	}
+	ctx, step := c.ctx, c.acts[0].step
+	if len(x.secrets) > 0 {
+		ctx = wire.Untraced(ctx)
+	}
+	resp, err := x.pools.For(c.listsExactly(step.Host, step.Port)).RoundTrip(x.out.WithContext(ctx))
+	if err != nil {
+		return nil, c.endUnanswered(x.secrets.MaskError(err))
+	}
+	resp.Request = req // the one that was sent holds the credentials
+	if err := x.receive(resp); err != nil {
+		return nil, err
+	}
+	return resp, nil
+}
+
+func (x *exchange) restore(args map[string]any) { x.in.Restore(args) }
+
+// prepare builds the request to send from what was judged.
+func (x *exchange) prepare(c *Call) error {
+	c.allowConditionsOn("url", "method", "headers", "body")
+	var judged []byte
+	if c.changed || c.released {
+		judged = c.judged
+	}
+	a := &c.acts[0]
+	if err := x.in.Build(&x.out, a.step, judged); err != nil {
+		c.tighten(badArgs(err))
+	} else if x.pools.Proxied(&x.out.Request) {
+		c.tighten(guardAddress.because("The base transport would use a proxy, behind which the gate cannot check the address."))
+	}
+	if c.refused() {
+		return nil
+	}
+	x.labels = a.plan.MayLabel(a.Action)
+	x.watched = len(x.labels) > 0 || a.plan.ReadsResult()
+	err := errors.Join(x.estimate(c), x.addCredentials(c))
+	if x.watched || x.model != nil || len(x.secrets) > 0 {
+		x.out.AskPlain()
+	}
+	return err
+}
+
+func (x *exchange) addCredentials(c *Call) error {
+	step := c.acts[0].step
+	if c.role == nil || x.out.URL.Scheme != "https" && !step.Addr.IsLoopback() || wire.Diverted(x.in.Given) {
+		return nil
+	}
+	for _, credential := range c.role.Credentials {
+		host, known := x.hosts.Load(credential.Host)
+		var err error
+		if !known {
+			if host, err = (verdict.Scope{Hosts: []string{credential.Host}}).Compile(); err != nil {
+				return err
+			}
+			x.hosts.Store(credential.Host, host)
+		}
+		if host.(*verdict.Matcher).HostExactly(step.Host, step.Port) {
+			if err := x.secrets.Add(&x.out, credential, x.gate.root); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// isSDK recognises the generated clients of Anthropic and OpenAI.
+func isSDK(header http.Header) bool {
+	return header["X-Stainless-Lang"] != nil || header["X-Stainless-Retry-Count"] != nil
+}
+
+// forbid is a refusal for a client that retries every error, but obeys
+// X-Should-Retry and returns the error with which reading a body fails.
+func forbid(req *http.Request, refusal *Refusal) *http.Response {
+	text, _ := canon.Marshal(map[string]any{ // strings always have a JSON form
+		"type": "error", "error": map[string]any{"type": "permission_error", "message": refusal.Error()},
+	})
+	return &http.Response{
+		Status: "403 Forbidden", StatusCode: http.StatusForbidden, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
+		Header:        http.Header{"Content-Type": {"application/json"}, "X-Should-Retry": {"false"}},
+		Body:          io.NopCloser(io.MultiReader(strings.NewReader(string(text)), wire.Failing(refusal))),
+		ContentLength: -1, Request: req,
+	}
+}
