@@ -76,6 +76,7 @@ func (b bench) holds(script string) (ran bool) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	_, _ = cmd.CombinedOutput() // many of the scripts fail
+	_ = cmd.Cancel()            // what is left in the background must not write to the next record
 	opened := func(tool, path string) {
 		assert.True(t, slices.ContainsFunc(call.Steps, func(s Step) bool { return s.Tool == tool && s.Path == path }),
 			"%q: %s %q is not in %q", script, tool, path, outline(b.Resolver, call))

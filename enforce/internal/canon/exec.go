@@ -62,6 +62,11 @@ type walker struct {
 
 	parser *syntax.Parser
 	reader sourceReader
+	few    struct { // room for most commands, so that only what is kept is allocated
+		steps    [6]Step
+		operands [6]operand
+		seen     [2]*state
+	}
 }
 
 var walkers = sync.Pool{New: func() any { return &walker{parser: syntax.NewParser()} }}
@@ -72,10 +77,12 @@ func (r *Resolver) execCall(args map[string]any) (Call, error) {
 	}
 	w := walkers.Get().(*walker)
 	w.Resolver, w.given = r, args
-	w.call = Call{resolver: r, Steps: make([]Step, 0, 3), operands: make([]operand, 0, 3)}
+	w.call = Call{resolver: r, Steps: w.few.steps[:0], operands: w.few.operands[:0]}
+	w.seen = w.few.seen[:0]
 	w.run()
 	call, err := w.call, w.err
-	*w = walker{parser: w.parser, seen: w.seen[:0:min(cap(w.seen), maxFolders)]}
+	call.Steps, call.operands = slices.Clone(call.Steps), slices.Clone(call.operands)
+	*w = walker{parser: w.parser}
 	walkers.Put(w)
 	if err != nil {
 		return Call{}, err

@@ -87,6 +87,9 @@ func join(a, b *state) *state {
 	case b.dead && !a.dead:
 		return a
 	}
+	if a.equal(b) {
+		return a
+	}
 	both := &state{
 		dirs: union(a.dirs, b.dirs), previous: union(a.previous, b.previous), search: a.search,
 		funcs: sharedTail(a.funcs, b.funcs), errexit: a.errexit && b.errexit, dead: a.dead,

@@ -168,7 +168,7 @@ func (w *walker) checkVariables() {
 	if len(w.assigned)+len(w.needs)+len(w.counters) == 0 && !w.keysTrusted {
 		return
 	}
-	byName := make(map[string][]*assignment, len(w.assigned))
+	byName := map[string][]*assignment{}
 	exported := map[string]bool{}
 	for i := range w.assigned {
 		a := &w.assigned[i]
