@@ -52,6 +52,10 @@ func Read(ctx context.Context, s Storage, q Query) iter.Seq2[*Entry, error] {
 	}
 }
 
+// Mask returns JSON text with its credentials masked, as [Read] masks them
+// unless [Query.Unmasked] is set. Other text comes back as a JSON string.
+func Mask(text []byte) json.RawMessage { return mask.JSON(text) }
+
 var errStopped = errors.New("stopped")
 
 func read(ctx context.Context, s Storage, q *Query, fn func(*Entry) error) error {
@@ -94,11 +98,17 @@ func (w *walker) decode(raw []byte) (*Entry, error) {
 			ID ID `json:"id"`
 			Decision
 		}
-		err = json.Unmarshal(raw, &d)
+		if !(&cursor{rest: string(raw)}).decision(&d.ID, &d.Decision) {
+			d.Decision = Decision{}
+			err = json.Unmarshal(raw, &d)
+		}
 		e.Kind, e.ID, e.Time, e.Decision = KindDecision, d.ID, d.Time, &d.Decision
 	case bytes.HasPrefix(raw, []byte(`{"kind":"outcome"`)):
 		o := new(Outcome)
-		err = json.Unmarshal(raw, o)
+		if !(&cursor{rest: string(raw)}).outcome(o) {
+			*o = Outcome{}
+			err = json.Unmarshal(raw, o)
+		}
 		e.Kind, e.ID, e.Time, e.Outcome = KindOutcome, o.Decision, o.Time, o
 	default:
 		var ev struct {

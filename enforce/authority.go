@@ -72,6 +72,9 @@ type grantEvent struct {
 	Labels  []string                  `json:"labels,omitempty"`
 	Until   time.Time                 `json:"until,omitzero"`
 	Expires time.Time                 `json:"expires,omitzero"`
+	From    string                    `json:"from,omitempty"` // the sender's grant
+	Asked   limits                    `json:"asked,omitzero"`
+	Basis   *basis                    `json:"basis,omitempty"`
 }
 
 func eventOf(l *identity.Link) grantEvent {
@@ -92,13 +95,20 @@ func (s *Session) logGrant(kind string, r *reach, l *identity.Link) error {
 	if l != nil {
 		body = eventOf(l)
 		body.Parent, body.Labels = s.parent, s.memory.Labels()
+		if links := r.grant.Links(); len(links) > 1 {
+			body.From = links[len(links)-2].ID
+		}
 	}
 	body.Policy = r.edition.policy.ID().Hash
+	if !r.edition.described.Load() {
+		defer r.edition.described.Store(true)
+		body.Basis = s.gate.basisOf(r.edition)
+	}
 	return s.gate.log.event(&audit.Event{Kind: kind, Agent: r.agent, Session: s.id, Task: s.task, Body: body, Behind: true}, nil)
 }
 
 // logToken returns a token that the session has made, once it is in the log.
-func (s *Session) logToken(ctx context.Context, kind, token string) (string, error) {
+func (s *Session) logToken(ctx context.Context, kind, token string, h *Handoff) (string, error) {
 	chain, err := s.gate.authority.Verify(ctx, token)
 	if err != nil {
 		return "", err
@@ -106,6 +116,7 @@ func (s *Session) logToken(ctx context.Context, kind, token string) (string, err
 	l := chain.Holder()
 	body := eventOf(&l)
 	body.To, body.Task, body.Expires = agentOf(&l), l.Task, chain.Expires()
+	body.Asked = limits{h.Scope, h.Level, h.Depth}
 	if err := s.event(kind, body, s.gate.config.Buffered); err != nil {
 		return "", err
 	}

@@ -26,6 +26,7 @@ type request struct {
 	askOnly  bool      // judge, but spend and record nothing
 	hashOnly bool      // keep a hash of the arguments beside the log, not the arguments
 	adapter  preparer
+	past     *past // in a replay, instead of the session's memory
 }
 
 // A preparer is an adapter with a step between judging and reserving a call
@@ -50,6 +51,8 @@ type Call struct {
 	facts         *facts
 	given, judged json.RawMessage // the arguments before and after conditions
 	changed       bool
+	first         *firstPass // if it was changed
+	vetoed        bool       // by its adapter
 	hash          uint64
 	subject
 	hits []hit

@@ -32,6 +32,7 @@ func (c *Call) applyConditions() {
 		c.tighten(badArgs(err))
 		return
 	}
+	c.noteFirstPass()
 	c.judged, c.changed = changed, true
 	if c.setArgs(args) {
 		c.judge()

@@ -2,6 +2,7 @@ package enforce
 
 import (
 	"fmt"
+	"sync/atomic"
 
 	"github.com/stilegate/stilegate/enforce/approval"
 	"github.com/stilegate/stilegate/policy"
@@ -16,6 +17,7 @@ type edition struct {
 	inside     *verdict.Matcher
 	roster     *approval.Roster
 	own        ownFiles
+	described  atomic.Bool      // whether its basis is in the log
 	roles      map[string]*role // empty in a policy without roles
 }
 

@@ -60,7 +60,7 @@ func (s *Session) Handoff(ctx context.Context, h Handoff) (token string, err err
 	if token, err = from.grant.Handoff(ctx, l, identity.Parcel{Message: h.Message, Baggage: packed}); err != nil {
 		return "", err
 	}
-	return s.logToken(ctx, "handoff", token)
+	return s.logToken(ctx, "handoff", token, &h)
 }
 
 // Invite is [Session.Handoff] from the authority itself, for an agent that has
@@ -76,7 +76,7 @@ func (g *Gate) Invite(ctx context.Context, h Handoff) (token string, err error) 
 	if token, err = g.authority.Invite(ctx, l, identity.Parcel{Message: h.Message}); err != nil {
 		return "", err
 	}
-	return nobody.logToken(ctx, "invitation", token)
+	return nobody.logToken(ctx, "invitation", token, &h)
 }
 
 // linkFor turns a handoff into a link, unless it asks for more than the policy

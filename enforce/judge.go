@@ -42,7 +42,7 @@ func (c *Call) judge() {
 	if c.expanded != nil {
 		c.guardOperands()
 	}
-	if repeats := c.edition.policy.LoopRepeats(); c.session.memory.Looping(c.hash, repeats) {
+	if repeats := c.edition.policy.LoopRepeats(); c.looping(repeats) {
 		c.guard(&c.acts[0], guardLoop, fmt.Sprintf(
 			"This call has given the same result %d times, with nothing new between. Try something else.", repeats))
 	}
@@ -77,7 +77,9 @@ type hit = taint.Hit
 // scan finds the labelled content in the arguments.
 func (c *Call) scan() {
 	c.hits, c.action.Carried = nil, nil
-	if len(c.action.Session.Labels) > 0 {
+	if c.past != nil {
+		c.past.recall(c)
+	} else if len(c.action.Session.Labels) > 0 {
 		c.hits = c.session.memory.Scan(c.action.Args)
 	}
 	for _, h := range c.hits {

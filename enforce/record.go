@@ -93,7 +93,13 @@ func (c *Call) keep(content *audit.Content) (err error) {
 	if c.facts != nil {
 		content.Facts = c.facts.json
 	}
+	if err := c.keepCircumstances(content); err != nil {
+		return err
+	}
 	var seen map[string]any
+	if c.first != nil {
+		seen = c.first.seen
+	}
 	for _, a := range c.acts {
 		if content.Calls == nil && a.plan.ReadsCalls() {
 			if content.Calls, err = json.Marshal(a.Session.Calls); err != nil {

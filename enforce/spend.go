@@ -23,6 +23,7 @@ func (c *Call) reserve() {
 	err := c.collectCharges()
 	if err == nil && spends && c.adapter != nil {
 		err = c.adapter.prepare(c)
+		c.vetoed = c.refused()
 	}
 	switch {
 	case err != nil || len(c.charges) == 0 || c.refused():
@@ -31,16 +32,24 @@ func (c *Call) reserve() {
 	default:
 		err = c.session.account.Check(c.ctx, c.at, c.charges)
 	}
+	if err = c.unpaid(err); err != nil {
+		c.fail("prepare the call or reserve its budgets", err)
+	}
+}
+
+// unpaid denies the call if err is a budget's refusal, and returns any other error.
+func (c *Call) unpaid(err error) error {
 	if err == nil {
-		return
+		return nil
 	}
 	if spent, ok := errors.AsType[*budget.ExceededError](err); ok {
 		c.tighten(overBudget(spent.Budget, spent))
 	} else if bad, ok := errors.AsType[*policy.ChargeError](err); ok {
 		c.tighten(overBudget(bad.Budget, bad))
 	} else {
-		c.fail("prepare the call or reserve its budgets", err)
+		return err
 	}
+	return nil
 }
 
 func overBudget(id string, cause error) *verdict.Decision {

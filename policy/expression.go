@@ -22,6 +22,7 @@ import (
 // A use is an expression at one place in the policy. Where a condition is
 // optional, a nil use always holds.
 type use struct {
+	text    string     // as written
 	program *expr.Expr // nil in a rule's condition, which the tree runs
 	reads   []outline.Read
 	keys    map[string]*expr.Expr // the reads' keys, compiled, by their source

@@ -1,0 +1,157 @@
+package enforce
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"maps"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/stilegate/stilegate/audit"
+	"github.com/stilegate/stilegate/budget"
+	"github.com/stilegate/stilegate/enforce/internal/session"
+	"github.com/stilegate/stilegate/taint"
+)
+
+// A running is a call that ran in the log, and whose outcome is still to come.
+type running struct {
+	seat        *seat
+	era         *era
+	tool        string
+	hash        uint64
+	ran, runs   bool     // by its verdict in the log, and by the policy's
+	labels      []string // that the policy is sure to give its result
+	reservation budget.Reservation
+}
+
+// start notes what follows from the call's new verdict.
+func (r *Replayer) start(ctx context.Context, id audit.ID, p *past, c *Call, again *Rejudged) error {
+	s, ran := p.seat, p.Verdict.Runs()
+	runs := again.Verdict.Runs() && !p.repeated()
+	if runs && !ran {
+		s.ran = p.Held
+	}
+	s.upset = s.upset || runs != ran
+	if again.Unjudged == "" {
+		r.noteSpending(p, c.charges, runs)
+	}
+	if !ran && !p.Observed {
+		if runs { // nobody knows what it would have returned
+			sure, may := labelsOf(c)
+			s.doubts.labels = union(union(s.doubts.labels, sure), may)
+			s.finish(p.Tool, c.hash, rand.Uint64(), true, 1)
+		}
+		return nil
+	}
+
+	call := &running{seat: s, era: p.era, tool: p.Tool, hash: c.hash, ran: ran, runs: runs, reservation: c.reservation}
+	r.running[id] = call
+	s.doubts.tables = union(s.doubts.tables, p.era.tables)
+	if p.era.labels != nil {
+		var may []string
+		if call.labels, may = labelsOf(c); c.acts == nil || p.Isolation != "" { // a command may have read any file
+			may = p.era.labels
+		}
+		s.doubt(p.era, func(label string) bool { return slices.Contains(may, label) })
+	}
+	if again.Unjudged == "" || !ran {
+		return nil
+	}
+	if c.hash == 0 {
+		call.hash = rand.Uint64()
+	}
+	return r.spendAsRecorded(ctx, p, &call.reservation)
+}
+
+// labelsOf returns the labels that a call gets, and those that depend on its result.
+func labelsOf(c *Call) (sure, may []string) {
+	for _, a := range c.acts {
+		if labels := a.plan.MayLabel(a.Action); a.plan.ReadsResult() {
+			may = union(may, labels)
+		} else {
+			sure = union(sure, labels)
+		}
+	}
+	return sure, may
+}
+
+// doubt notes those of the labels defined differently for which is holds.
+func (h *history) doubt(e *era, is func(label string) bool) {
+	for i, label := range e.labels {
+		if is(label) {
+			h.doubts.labels = union(h.doubts.labels, e.labels[i:i+1])
+		}
+	}
+}
+
+func (h *history) finish(tool string, call, result uint64, counted bool, extra int) {
+	if extra >= 0 {
+		h.memory.Finish(tool, call, result, counted)
+	}
+	if extra != 0 && counted {
+		if h.extra == nil {
+			h.extra = map[string]int{}
+		}
+		h.extra[tool] += extra
+	}
+}
+
+func (r *Replayer) outcome(ctx context.Context, e *audit.Entry) error {
+	o, call := e.Outcome, r.running[e.ID]
+	if call == nil {
+		return nil
+	}
+	delete(r.running, e.ID)
+	s := call.seat
+	s.doubt(call.era, func(label string) bool {
+		return slices.Contains(o.Labels, label) != slices.Contains(call.labels, label)
+	})
+	if err := r.remember(ctx, s, e); err != nil {
+		return err
+	}
+
+	result := binary.LittleEndian.Uint64(o.Hash[:])
+	if result == 0 {
+		result = rand.Uint64()
+	}
+	switch counted := o.Status != audit.NoEffect; {
+	case call.runs != call.ran && call.ran:
+		s.finish(call.tool, call.hash, result, counted, -1)
+	case call.runs:
+		s.finish(call.tool, call.hash, result, counted, 0)
+	}
+	if o.Status == audit.NoEffect && len(o.Usage) == 0 {
+		return call.reservation.Refund(ctx)
+	}
+	used := make([]budget.Use, len(o.Usage))
+	for i, use := range o.Usage {
+		used[i] = budget.Use{Unit: use.Unit, Amount: use.Value}
+	}
+	return call.reservation.Settle(ctx, o.Time, used...)
+}
+
+// remember takes on what the outcome added to session.seen.
+func (r *Replayer) remember(ctx context.Context, s *seat, e *audit.Entry) error {
+	s.doubts.pruned = s.doubts.pruned || e.Pruned || e.Lost
+	if e.Content == nil || len(r.config.Policy.Remembered()) == 0 {
+		return nil
+	}
+	seen, err := readSeen(e.Content.Seen)
+	var more circumstances
+	if err == nil && e.Content.Data != nil {
+		err = json.Unmarshal(e.Content.Data, &more)
+	}
+	if err != nil {
+		return err
+	}
+	var memories []session.Memory
+	for _, name := range slices.Sorted(maps.Keys(seen)) {
+		table, _ := seen[name].(map[string]any)
+		for key, value := range table {
+			forget := value == nil && slices.Contains(more.Forgot, [2]string{name, key})
+			memories = append(memories, session.Memory{Name: name, Key: key, Value: value, Forget: forget})
+		}
+	}
+	return s.memory.Learn(ctx, taint.Origin{}, nil, nil, memories)
+}
