@@ -61,13 +61,13 @@ func TestFSKeepsToTheRole(t *testing.T) {
 	_, readErr := files.Open("data/up")
 	for _, err := range []error{readErr, files.WriteFile("out/away", nil, 0o644), files.Remove("data/a"), files.MkdirAll("more")} {
 		require.ErrorIs(t, err, fs.ErrPermission)
-		refusal(t, err, verdict.Deny, verdict.GuardScope)
+		_ = refusal(t, err, verdict.Deny, verdict.GuardScope)
 	}
 	require.NoError(t, syscall.Mkfifo(d.config.Root+"/data/pipe", 0o644))
 	_, err = files.Open("data/pipe")
 	require.ErrorContains(t, err, "not a regular file")
 	_, err = d.FS(t.Context()).Open("data/a")
-	refusal(t, err, verdict.Deny, verdict.GuardSession)
+	_ = refusal(t, err, verdict.Deny, verdict.GuardSession)
 }
 
 func TestFSLabelsBeforeTheFirstByte(t *testing.T) {

@@ -12,7 +12,7 @@ var findActions = []string{"-exec", "-ok", "-execdir", "-okdir"}
 func (w *walker) find(args []word, in *state) {
 	mayEnd := func(x word) bool { return x.mayBe(";") || x.mayBe("+") }
 	isOperator := func(x word) bool {
-		return strings.HasPrefix(x.text, "-") || x.known() && len(x.text) == 1 && strings.Contains("()!,", x.text)
+		return strings.HasPrefix(x.text, "-") || slices.ContainsFunc([]string{"(", ")", "!", ","}, x.is)
 	}
 	inside := false // of an action, for certain
 	for i, x := range args {
