@@ -34,7 +34,7 @@ func (r *run) dial(ctx context.Context, to sandbox.Destination) (net.Conn, error
 	}
 	conn, err := c.connect()
 	if err != nil {
-		return nil, c.endUnanswered(err)
+		return nil, c.endUnanswered(err, false)
 	}
 	if deadline, ok := c.ctx.Deadline(); ok {
 		err = conn.SetDeadline(deadline)

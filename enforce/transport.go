@@ -4,8 +4,10 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/stilegate/stilegate/enforce/internal/canon"
 	"github.com/stilegate/stilegate/enforce/internal/dial"
@@ -88,13 +90,15 @@ func (x *exchange) roundTrip(req *http.Request) (*http.Response, error) {
 	if err := c.begin(req.Context(), x.gate); err != nil {
 		return nil, err
 	}
-	ctx, step := c.ctx, c.acts[0].step
+	var connected atomic.Bool
+	ctx := httptrace.WithClientTrace(c.ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	step := c.acts[0].step
 	if len(x.secrets) > 0 {
 		ctx = wire.Untraced(ctx)
 	}
 	resp, err := x.pools.For(c.listsExactly(step.Host, step.Port)).RoundTrip(x.out.WithContext(ctx))
 	if err != nil {
-		return nil, c.endUnanswered(x.secrets.MaskError(err))
+		return nil, c.endUnanswered(x.secrets.MaskError(err), connected.Load())
 	}
 	resp.Request = req // the one that was sent holds the credentials
 	if err := x.receive(resp); err != nil {

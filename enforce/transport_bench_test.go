@@ -1,6 +1,7 @@
 package enforce_test
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -16,7 +17,7 @@ import (
 // through the gate, and two Do calls: one with the request's arguments, one of a
 // plain tool. It reports medians, since a request varies by more than the gate adds.
 func BenchmarkTransport(b *testing.B) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, `{"status":"shipped"}`) }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"status":"shipped"}`) }))
 	defer server.Close()
 	config := inMemory(b, reaching(&site{host: server.Listener.Addr().String()}))
 	config.Buffered = true
@@ -29,7 +30,7 @@ func BenchmarkTransport(b *testing.B) {
 			if err != nil {
 				return err
 			}
-			io.Copy(io.Discard, resp.Body)
+			_, _ = io.Copy(io.Discard, resp.Body)
 			return resp.Body.Close()
 		}
 	}

@@ -2,7 +2,6 @@ package enforce
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"net"
 	"strconv"
@@ -21,18 +20,16 @@ func (c *Call) connect() (net.Conn, error) {
 }
 
 // endUnanswered ends an http call that failed with cause, and returns the error
-// for its caller. A call that sent nothing costs nothing.
-func (c *Call) endUnanswered(cause error) error {
+// for its caller. A call that never connected costs nothing.
+func (c *Call) endUnanswered(cause error, connected bool) error {
 	o := outcome{err: cause, unknown: true}
-	_, notDialled := errors.AsType[*dial.Error](cause)
-	_, notTrusted := errors.AsType[*tls.CertificateVerificationError](cause)
 	switch {
 	case errors.Is(cause, dial.ErrNotPublic):
 		cause = c.overrule(notPublic())
 	case errors.Is(cause, dial.ErrDiverted):
 		cause = c.overrule(guardAddress.because("The base transport's dialer connected to another address than the one that the gate checked."))
 	}
-	if notDialled || notTrusted {
+	if !connected {
 		o.err, o.nothing = NoEffect(cause), true
 	}
 	if _, err := c.end(&o); errors.Is(err, ErrRan) {

@@ -121,7 +121,7 @@ func (b *browser) open(method, url, body string, headers ...string) io.ReadClose
 func trickle(contentType, text string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", contentType)
-		io.WriteString(w, text)
+		fmt.Fprint(w, text)
 		w.(http.Flusher).Flush()
 		<-r.Context().Done()
 	}
@@ -157,7 +157,7 @@ func resolveToLoopback(t *testing.T) {
 				}}
 			}
 			answer, _ := m.Pack()
-			server.Write(append([]byte{byte(len(answer) >> 8), byte(len(answer))}, answer...))
+			_, _ = server.Write(append([]byte{byte(len(answer) >> 8), byte(len(answer))}, answer...))
 		}()
 		return client, nil
 	}}

@@ -2,7 +2,7 @@ package enforce_test
 
 import (
 	"encoding/json"
-	"io"
+	"fmt"
 	"net/http"
 	"testing"
 
@@ -36,7 +36,7 @@ func (d *desk) spent() map[string]string {
 
 func TestAModelIsHeldToWhatIsLeft(t *testing.T) {
 	s := newSite(t, func(w http.ResponseWriter, _ *http.Request) {
-		io.WriteString(w, `{"usage":{"input_tokens":1000,"cache_read_input_tokens":2000,"output_tokens":800}}`)
+		fmt.Fprint(w, `{"usage":{"input_tokens":1000,"cache_read_input_tokens":2000,"output_tokens":800}}`)
 	})
 	b := newDesk(t, reaching(s)+modelBudgets).browser(nil)
 	ask := func() int {
@@ -72,7 +72,8 @@ func TestWhatAFailedCallToAModelCosts(t *testing.T) {
 	const short = `{"model":"large-1","max_tokens":100,"stream":true}`
 	busy := newSite(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTooManyRequests) })
 	slow, gone := newSite(t, trickle("text/event-stream", start)), newSite(t, nil)
-	b := newDesk(t, reaching(busy, slow, gone)+modelBudgets).browser(nil)
+	mute := newSite(t, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	b := newDesk(t, reaching(busy, slow, gone, mute)+modelBudgets).browser(nil)
 	gone.Close()
 	b.fetch("POST", busy.URL+"/v1/messages", short)
 	require.Error(t, b.fails("POST", gone.URL+"/v1/messages", short))
@@ -85,4 +86,16 @@ func TestWhatAFailedCallToAModelCosts(t *testing.T) {
 	readText(t, body, start)
 	require.NoError(t, body.Close())
 	assert.Equal(t, "107", b.spent()["tokens"])
+	require.Error(t, b.fails("POST", mute.URL+"/v1/messages", short))
+	assert.Equal(t, "219", b.spent()["tokens"], "a request that was sent keeps its estimate")
+}
+
+func TestABudgetWithItsOwnAmountIsNotMetered(t *testing.T) {
+	s := newSite(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"usage":{"output_tokens":10}}`) })
+	b := newDesk(t, reaching(s)+`
+budgets: [{id: fees, unit: usd, amount: "2", cap: 10, per: task}, {id: seconds, unit: seconds, cap: 10, per: task}]
+prices: {"large*": {input: 3, output: 15}}
+`).browser(nil)
+	b.fetch("POST", s.URL+"/v1/messages", question)
+	assert.Equal(t, map[string]string{"fees": "2"}, b.spent())
 }

@@ -32,15 +32,15 @@ type reply struct {
 func (x *exchange) receive(resp *http.Response) error {
 	body := resp.Body
 	x.body, x.from, x.seen.unknown = body, x.secrets.Mask(resp), true
-	if x.model != nil && resp.StatusCode/100 == 2 {
-		x.answer = x.model.Watch(x.from, wire.IsEventStream(resp))
-		x.from = x.answer
-	}
 	conn, upgraded := body.(io.Writer)
 	upgraded = upgraded && resp.StatusCode == http.StatusSwitchingProtocols
 	whole := !upgraded && (body == http.NoBody || resp.ContentLength == 0)
 	if x.watched && !whole {
 		x.from, whole = wire.Gather(resp, x.from, canon.MaxJSONSize)
+	}
+	if x.model != nil && resp.StatusCode/100 == 2 {
+		x.answer = x.model.Watch(x.from, wire.IsEventStream(resp))
+		x.from = x.answer
 	}
 	if whole {
 		return x.deliverWhole(resp)
@@ -88,9 +88,9 @@ func (x *exchange) Read(p []byte) (int, error) {
 	if o.size += int64(n); o.size <= maxCompared || x.watched && o.size <= canon.MaxJSONSize {
 		o.result = append(o.result, p[:n]...)
 	}
-	switch {
-	case err == nil:
-	case err == io.EOF: //nolint:errorlint // only io.EOF itself is a clean end
+	switch err {
+	case nil:
+	case io.EOF:
 		o.unknown = o.size > int64(len(o.result))
 		if x.done = x.end(nil); x.done != nil {
 			return 0, x.done

@@ -25,12 +25,12 @@ func quoted(text string) string {
 
 func TestASourceIsFingerprintedBeforeTheAgentReadsIt(t *testing.T) {
 	for name, handler := range map[string]http.HandlerFunc{
-		"whole":  func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, `{"note":`+quoted(customerRecord)+`}`) },
+		"whole":  func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"note":`+quoted(customerRecord)+`}`) },
 		"events": trickle("text/event-stream", `data: {"note":`+quoted(customerRecord)+"}\n\n"),
 		"text":   trickle("text/plain", customerRecord),
 		"gzip": func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Encoding", "gzip")
-			io.WriteString(w, zipped(customerRecord))
+			fmt.Fprint(w, zipped(customerRecord))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -96,8 +96,8 @@ func TestAWebSocketOutlivesItsRequestButNotAFreezeOrALabel(t *testing.T) {
 	s := newSite(t, func(w http.ResponseWriter, _ *http.Request) {
 		conn, buffered, _ := w.(http.Hijacker).Hijack()
 		defer conn.Close()
-		io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
-		io.Copy(conn, buffered)
+		fmt.Fprint(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
+		_, _ = io.Copy(conn, buffered)
 	})
 	connect := func() (*browser, io.ReadWriter) {
 		b := newDesk(t, reaching(s)).browser(nil)

@@ -31,7 +31,7 @@ func TestTransportJudgesEachRequestAndRedirect(t *testing.T) {
 		if to := r.URL.Query().Get("to"); to != "" {
 			http.Redirect(w, r, to, http.StatusTemporaryRedirect)
 		} else {
-			io.WriteString(w, r.URL.Path)
+			fmt.Fprint(w, r.URL.Path)
 		}
 	})
 	b := newDesk(t, reaching(s)+`rules: [{id: admin, when: 'tool == "http" && args.path.startsWith("/admin")', verdict: deny}]`).browser(nil)
@@ -103,7 +103,7 @@ sources: [{label: web}]
 }
 
 func TestTransportCopiesABaseOrRefusesIt(t *testing.T) {
-	secure := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { io.WriteString(w, r.Proto) }))
+	secure := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Proto) }))
 	secure.EnableHTTP2 = true
 	secure.StartTLS()
 	defer secure.Close()
@@ -127,7 +127,7 @@ const customerRecord = "Ada Lovelace of 12 St James's Square owes \"four hundred
 func zipped(text string) string {
 	var out bytes.Buffer
 	w := gzip.NewWriter(&out)
-	io.WriteString(w, text)
+	fmt.Fprint(w, text)
 	w.Close()
 	return out.String()
 }

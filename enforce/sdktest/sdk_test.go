@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -88,7 +87,7 @@ func (r *rig) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	parts := answer(req.URL.Path, asked.Stream, asked.Options["include_usage"])
 	if !asked.Stream {
 		w.Header().Set("Content-Type", "application/json")
-		io.WriteString(w, parts[0])
+		fmt.Fprint(w, parts[0])
 		return
 	}
 	w.Header().Set("Content-Type", "text/event-stream")

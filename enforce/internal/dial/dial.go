@@ -21,9 +21,6 @@ var (
 	ErrDiverted  = errors.New("the base transport's dialer connected to another address than the one that was checked")
 )
 
-// An Error says that no connection was made, and so nothing was sent.
-type Error struct{ net.OpError }
-
 // A Dialer dials TCP. Its zero value reaches public addresses only.
 type Dialer struct {
 	// Listed says that the policy names the host exactly, so any address will do.
@@ -38,7 +35,7 @@ const (
 	headStart = 300 * time.Millisecond // of each address over the next
 )
 
-// DialContext connects to a host and port. Its error is an [*Error].
+// DialContext connects to a host and port.
 func (d Dialer) DialContext(ctx context.Context, _, address string) (net.Conn, error) {
 	if d.Lookup == nil {
 		d.Lookup = net.DefaultResolver.LookupNetIP
@@ -48,19 +45,6 @@ func (d Dialer) DialContext(ctx context.Context, _, address string) (net.Conn, e
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	conn, err := d.dial(ctx, address)
-	if op, ok := errors.AsType[*net.OpError](err); ok {
-		return nil, &Error{*op}
-	} else if err != nil {
-		return nil, &Error{net.OpError{Op: "dial", Net: "tcp", Err: err}}
-	}
-	return conn, nil
-}
-
-// Unwrap returns the error as package net would give it.
-func (e *Error) Unwrap() error { return &e.OpError }
-
-func (d Dialer) dial(ctx context.Context, address string) (net.Conn, error) {
 	name, portText, err := net.SplitHostPort(address)
 	if err != nil {
 		return nil, err

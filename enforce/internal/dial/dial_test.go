@@ -57,7 +57,7 @@ func TestOnlyCheckedAddressesAreDialled(t *testing.T) {
 	} {
 		n := &network{answers: c.answers}
 		_, err := n.dialer(c.listed).DialContext(t.Context(), "tcp", c.host+":80")
-		require.ErrorAs(t, err, new(*dial.Error))
+		require.Error(t, err)
 		assert.Equal(t, c.dialled == nil, errors.Is(err, dial.ErrNotPublic), c)
 		assert.ElementsMatch(t, c.dialled, n.dialled, c)
 	}

@@ -47,14 +47,15 @@ func (r *Reply) Read(p []byte) (int, error) {
 	}
 	n := 0
 	for n < len(p) {
-		if len(r.ready) > 0 {
+		switch {
+		case len(r.ready) > 0:
 			copied := copy(p[n:], r.ready)
 			r.ready, n = r.ready[copied:], n+copied
-		} else if r.err != nil {
+		case r.err != nil:
 			return n, r.err
-		} else if n > 0 && !r.lineWaits() {
-			break
-		} else {
+		case n > 0 && !r.lineWaits():
+			return n, nil
+		default:
 			r.nextLine()
 		}
 	}
