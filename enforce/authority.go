@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/stilegate/stilegate/audit"
+	"github.com/stilegate/stilegate/enforce/alert"
 	"github.com/stilegate/stilegate/enforce/internal/session"
 	"github.com/stilegate/stilegate/identity"
 	"github.com/stilegate/stilegate/verdict"
@@ -161,5 +162,7 @@ func (s *Session) refusal(what string, err error) error {
 		Parent string `json:"parent,omitempty"`
 		verdict.Decision
 	}{what, s.parent, d}
-	return &Refusal{Decision: d, Tool: what, cause: s.event("refusal", body, s.gate.config.Buffered)}
+	event := &audit.Event{Kind: "refusal", Agent: s.agent, Session: s.id, Task: s.task, Body: body, Behind: s.gate.config.Buffered}
+	warning := alert.Alert{Kind: alert.Decision, Severity: d.Severity, Agent: s.agent, Session: s.id, Resource: what, Rule: d.Rule, Text: "deny: " + d.Reason}
+	return &Refusal{Decision: d, Tool: what, cause: s.gate.alarm(event, &warning)}
 }

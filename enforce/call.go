@@ -59,8 +59,10 @@ type Call struct {
 	escalation
 
 	decision    verdict.Decision
-	fault       error  // what kept the gate from judging or recording
-	isolation   string // how a command is confined, for the log
+	observed    *verdict.Decision // what would have been enforced, if the gate only observes
+	ruled       ruling            // for the shadow, if there is one
+	fault       error             // what kept the gate from judging or recording
+	isolation   string            // how a command is confined, for the log
 	charges     []verdict.Charge
 	reservation budget.Reservation
 	used        []budget.Use
@@ -120,6 +122,9 @@ func (c *Call) attempt(ctx context.Context, g *Gate) {
 	if c.session != nil {
 		c.session.recent.add(c)
 	}
+	if s := g.shadow.Load(); s != nil && c.ruled.Rule != "" && c.fault == nil {
+		s.offer(c)
+	}
 }
 
 // decide takes the call as far towards running as it may go. The caller must
@@ -133,11 +138,18 @@ func (c *Call) decide(ctx context.Context, g *Gate) {
 		}
 		c.judge()
 		c.applyConditions()
+		c.vet()
+		if g.shadow.Load() != nil {
+			c.ruled = c.ruling()
+		}
+		if g.config.Observe {
+			c.observe()
+			return
+		}
 		c.impose()
 		c.consult()
 		c.reserve()
 		c.hold()
-		c.notify()
 	})
 	c.decision.Policy = c.edition.policy.ID()
 	if c.refused() {
@@ -184,7 +196,7 @@ func (c *Call) admit() bool {
 	if err := c.gate.store.Sync(c.ctx); err != nil {
 		return c.fail("reach its store", err)
 	}
-	if !c.thawed() {
+	if !c.current() || !c.thawed() {
 		return false
 	}
 	// An agent without standing is still judged, since a rule may freeze it.

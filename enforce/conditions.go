@@ -1,11 +1,8 @@
 package enforce
 
 import (
-	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"log/slog"
 	"maps"
 	"reflect"
 	"slices"
@@ -101,38 +98,4 @@ func conditionNames(terms *verdict.Conditions) (names []string) {
 		names = append(names, "notify:"+to)
 	}
 	return names
-}
-
-// A Notice tells someone that a call is about to run. It holds no arguments.
-type Notice struct {
-	To      string // as the rule's notify condition names them
-	Agent   verdict.Agent
-	Session string
-	Tool    string
-	Rule    string
-	Reason  string
-}
-
-func (c *Call) notify() {
-	terms := c.decision.Conditions
-	if terms == nil || c.askOnly || !c.decision.Verdict.Runs() {
-		return
-	}
-	send := c.gate.config.Notify
-	if send == nil {
-		send = logNotice
-	}
-	var err error
-	for _, to := range terms.Notify {
-		err = errors.Join(err, send(c.ctx, Notice{to, c.agent, c.session.id, c.tool, c.decision.Rule, c.decision.Reason}))
-	}
-	if err != nil {
-		c.fail("notify those whom the rule names", err)
-	}
-}
-
-func logNotice(ctx context.Context, n Notice) error {
-	slog.InfoContext(ctx, "stilegate: notice", "to", n.To, "agent", n.Agent.ID, "session", n.Session,
-		"tool", n.Tool, "rule", n.Rule, "reason", n.Reason)
-	return nil
 }

@@ -3,7 +3,6 @@ package enforce_test
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"testing"
 	"time"
 
@@ -11,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stilegate/stilegate/audit"
-	"github.com/stilegate/stilegate/enforce"
 	"github.com/stilegate/stilegate/verdict"
 )
 
@@ -52,24 +50,17 @@ func TestTheChangedCallIsJudgedAgain(t *testing.T) {
 }
 
 func TestTimeoutAndNotify(t *testing.T) {
-	var told []string
-	var down error
-	config := inMemory(t, conditional)
-	config.Notify = func(_ context.Context, n enforce.Notice) error {
-		told = append(told, n.To+" "+n.Tool+" "+n.Rule)
-		return down
-	}
-	d := openDesk(t, config)
+	d := newDesk(t, conditional)
 	assert.Equal(t, 10*time.Millisecond, d.Check(d.ctx, "wait", nil).Conditions.Timeout)
-	assert.Empty(t, told)
+	assert.Empty(t, d.alerts())
 
 	_, err := d.Do(d.ctx, "wait", nil, func(ctx context.Context, _ json.RawMessage) ([]byte, error) {
-		assert.Equal(t, []string{"ops wait slow"}, told)
 		<-ctx.Done()
 		return nil, ctx.Err()
 	})
 	require.ErrorIs(t, err, context.DeadlineExceeded)
-
-	down = errors.New("the pager is down")
-	assert.ErrorIs(t, d.refuses("wait", "", verdict.Deny, "guard:fault"), down)
+	told := d.alerts()
+	require.Len(t, told, 1)
+	assert.Equal(t, "notify wait slow", summary(told[0]))
+	assert.Equal(t, []string{"ops"}, told[0].To)
 }

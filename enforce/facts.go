@@ -124,6 +124,10 @@ func (f *liveFact) fetch(ctx context.Context) (err error) {
 // fixedFacts returns the call's facts but for the live ones.
 func (c *Call) fixedFacts() *facts { return cmp.Or(c.stated, &c.session.facts) }
 
+func (c *Call) readsFact(name string) bool {
+	return slices.ContainsFunc(c.acts, func(a act) bool { return a.plan.ReadsFact(name) })
+}
+
 // gatherFacts gives each act the session's facts, and the live ones that the
 // rules for any of them read.
 func (c *Call) gatherFacts() {
@@ -132,7 +136,7 @@ func (c *Call) gatherFacts() {
 	}
 	var live map[string]any
 	for _, f := range c.gate.live {
-		if slices.ContainsFunc(c.acts, func(a act) bool { return a.plan.ReadsFact(f.Name) }) {
+		if c.readsFact(f.Name) {
 			live = canon.With(live, map[string]any{f.Name: f.at(c.ctx, c.at)})
 		}
 	}

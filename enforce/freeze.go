@@ -49,7 +49,7 @@ func (c *Call) impose() {
 		return
 	}
 	name := freeze.NameOf(&c.session.lineage[0], d.Freezes)
-	if err := c.gate.freeze(c.ctx, &verdict.Frozen{Extent: d.Freezes, Name: name, Reason: d.Reason, By: "rule " + d.Rule}); err != nil {
+	if _, err := c.gate.freeze(c.ctx, &verdict.Frozen{Extent: d.Freezes, Name: name, Reason: d.Reason, By: "rule " + d.Rule}); err != nil {
 		c.fail("store the freeze", err)
 	}
 }
@@ -62,12 +62,18 @@ func (g *Gate) Freeze(ctx context.Context, f verdict.Frozen) error {
 	if f.Extent > verdict.PerFleet || (f.Name == "") != (f.Extent == verdict.PerFleet) {
 		return errors.New("a freeze names one session, task, agent or role, or covers the fleet and names nobody")
 	}
-	return g.freeze(ctx, &f)
+	receipt, err := g.freeze(ctx, &f)
+	g.alertFreeze(&f, receipt)
+	return err
 }
 
-func (g *Gate) freeze(ctx context.Context, f *verdict.Frozen) error {
+func (g *Gate) freeze(ctx context.Context, f *verdict.Frozen) (receipt audit.Receipt, err error) {
 	f.Time = time.Now().UTC()
-	return errors.Join(g.freezes.Add(ctx, f), g.log.event(&audit.Event{Kind: "freeze", Time: f.Time, Body: f}, nil))
+	stored := g.freezes.Add(ctx, f)
+	if g.log.Log != nil {
+		receipt, err = g.log.Event(&audit.Event{Kind: "freeze", Time: f.Time, Body: f}, nil)
+	}
+	return receipt, errors.Join(stored, err)
 }
 
 // Frozen returns the freezes in force, oldest first.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/budget"
+	"github.com/stilegate/stilegate/enforce/alert"
 	"github.com/stilegate/stilegate/enforce/internal/session"
 	"github.com/stilegate/stilegate/enforce/sandbox"
 	"github.com/stilegate/stilegate/policy"
@@ -22,7 +23,15 @@ import (
 // Config says what a gate enforces and where it keeps its state. Only Policy
 // is required.
 type Config struct {
+	// Policy is what to enforce. If the state has an active version (see
+	// [Gate.Registry]), it must be that version, or nil.
 	Policy *policy.Policy
+	// NoReload keeps a policy from [policy.Load] as it is when its file changes.
+	NoReload bool
+	// Observe judges and logs calls, and lets them run whatever the verdict.
+	// Freezes by people, sessions, the log, the sandbox, guard:self and
+	// guard:address still hold.
+	Observe bool
 
 	// Dir is the state folder, which supplies the defaults for Store, Log and
 	// Secret. The default is ".stilegate". Several processes may share it.
@@ -61,9 +70,9 @@ type Config struct {
 	Limits sandbox.Limits
 	// LiveFacts are facts that change while sessions run.
 	LiveFacts []LiveFact
-	// Notify delivers a rule's notify condition before the call starts, and
-	// denies the call by failing. The default writes to [log/slog].
-	Notify func(context.Context, Notice) error
+	// Alerts are where this process delivers alerts, its own and those of others.
+	// Without any, alerts are only stored.
+	Alerts []alert.Sink
 }
 
 // A Gate judges, records and lets through the calls of any number of sessions.
@@ -80,6 +89,10 @@ type Gate struct {
 	identities
 	surroundings
 	oversight
+	alerting
+	versions
+
+	outside sync.Map // the calls that this process has bound to enforcers, by audit.ID
 
 	attached bool // for people only: see Attach
 	swapping sync.Mutex
@@ -89,11 +102,11 @@ type Gate struct {
 
 // Open runs the policy's tests, opens or makes the state, and returns a gate.
 func Open(ctx context.Context, config Config) (*Gate, error) {
-	if err := proveFit(ctx, config.Policy, config.Root); err != nil {
-		return nil, err
-	}
 	g := &Gate{config: config}
 	g.config.Dir = cmp.Or(config.Dir, defaultDir)
+	if err := g.config.checkPolicy(ctx); err != nil {
+		return nil, err
+	}
 	return g.open(ctx, g.openState)
 }
 
@@ -111,7 +124,11 @@ func (g *Gate) open(ctx context.Context, state func(context.Context) (secret, er
 	if err != nil {
 		return nil, err
 	}
+	if err := g.openAlerts(); err != nil {
+		return nil, err
+	}
 	g.ledger = budget.Open(g.store, secret.key("budget"))
+	g.ledger.Near = g.nearCap
 	g.memories = session.NewManager(g.store, secret.key("session"))
 	g.closers = append(g.closers, g.ledger.Close, g.memories.Close)
 	if err := g.openSurroundings(); err != nil {
@@ -121,14 +138,10 @@ func (g *Gate) open(ctx context.Context, state func(context.Context) (secret, er
 		return nil, err
 	}
 	g.openOversight(secret)
-	first, err := g.newEdition(g.config.Policy)
-	if err == nil && !g.attached {
-		err = g.keeper.Publish(ctx, first.roster)
-	}
-	if err != nil {
+	if err := g.openVersions(ctx, secret); err != nil {
 		return nil, err
 	}
-	g.inForce.Store(first)
+	g.watchAcks()
 	return g, nil
 }
 
@@ -150,7 +163,15 @@ func (g *Gate) Policy() *policy.Policy { return g.inForce.Load().policy }
 
 // SetPolicy runs a policy's tests and, if they pass, logs it and puts it in
 // force in one step. A call keeps the policy that it began under until it ends.
+// It fails once the state has an active version.
 func (g *Gate) SetPolicy(ctx context.Context, p *policy.Policy) error {
+	return g.replacePolicy(ctx, nil, p)
+}
+
+var errReplaced = errors.New("another policy has gone live in the meantime")
+
+// replacePolicy is SetPolicy, provided that old, if it is given, is still in force.
+func (g *Gate) replacePolicy(ctx context.Context, old, p *policy.Policy) error {
 	if err := proveFit(ctx, p, g.config.Root); err != nil {
 		return err
 	}
@@ -160,6 +181,12 @@ func (g *Gate) SetPolicy(ctx context.Context, p *policy.Policy) error {
 	}
 	g.swapping.Lock()
 	defer g.swapping.Unlock()
+	if old != nil && old != g.Policy() {
+		return errReplaced
+	}
+	if g.active.Seq > 0 {
+		return errGoverned
+	}
 	if err := g.log.event(&audit.Event{Kind: "policy", Body: p.ID(), Behind: g.config.Buffered}, nil); err != nil {
 		return fmt.Errorf("the new policy is not in force: %w", err)
 	}

@@ -79,6 +79,8 @@ func (c *Call) scan() {
 	c.hits, c.action.Carried = nil, nil
 	if c.past != nil {
 		c.past.recall(c)
+	} else if seen, ok := c.adapter.(*snapshot); ok {
+		c.hits = seen.hits
 	} else if len(c.action.Session.Labels) > 0 {
 		c.hits = c.session.memory.Scan(c.action.Args)
 	}

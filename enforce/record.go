@@ -50,12 +50,12 @@ func (c *Call) record() {
 	if log.Log == nil {
 		return
 	}
-	d := &c.decision
+	d := c.logged()
 	entry := audit.Decision{
 		Time: c.at, Agent: c.agent, Grant: c.grant, Tool: c.tool,
 		Verdict: d.Verdict, Rule: d.Rule, Reason: d.Reason, Severity: d.Severity, Category: d.Category, Policy: d.Policy,
 		Labels: c.action.Session.Labels, Carried: c.action.Carried,
-		Conditions: conditionNames(d.Conditions), Isolation: c.isolation,
+		Conditions: conditionNames(d.Conditions), Isolation: c.isolation, Observed: d == c.observed,
 	}
 	if s := c.session; s != nil {
 		entry.Session, entry.Task, entry.Parent = s.id, s.task, s.parent
@@ -78,6 +78,7 @@ func (c *Call) record() {
 	if err != nil {
 		c.fail("record its decision", err)
 	}
+	c.alert()
 }
 
 // keep gathers what the decision rests on.

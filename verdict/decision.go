@@ -30,7 +30,7 @@ type PolicyID struct {
 type Conditions struct {
 	Set     map[string]any `json:"set,omitempty"`     // arguments to replace, as JSON values
 	Timeout time.Duration  `json:"timeout,omitempty"` // the shortest of the rules'; 0 for none
-	Notify  []string       `json:"notify,omitempty"`  // whom to tell before the call starts
+	Notify  []string       `json:"notify,omitempty"`  // whom to alert when the call is let through
 }
 
 // The rules that a decision names when no rule of the policy made it.
@@ -52,4 +52,6 @@ const (
 	GuardSandbox = "guard:sandbox"
 	// GuardFault refuses a call that the gate could not judge or record.
 	GuardFault = "guard:fault"
+	// GuardChanged holds a tool whose definition is not the one that was first seen.
+	GuardChanged = "guard:changed"
 )

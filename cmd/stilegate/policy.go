@@ -1,0 +1,184 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stilegate/stilegate/enforce"
+	"github.com/stilegate/stilegate/identity/person"
+	"github.com/stilegate/stilegate/policy"
+	"github.com/stilegate/stilegate/policy/registry"
+)
+
+func policyCommand() *cobra.Command {
+	cmd := group("policy", "Take versions of the policy from draft to active",
+		draftCommand(), shadowCommand(), signCommand(), promoteCommand(), rollbackCommand(), listVersionsCommand(), showVersionCommand())
+	cmd.Long = cmd.Short + `.
+
+A VERSION is a number, the start of a hash, "active", "shadow" or "previous".`
+	return cmd
+}
+
+// signerKey finds the key of one of those who decide about p: the people in
+// force, or for a first version its own.
+func (o *options) signerKey(cmd *cobra.Command, gate *enforce.Gate, p *policy.Policy) (*person.Key, error) {
+	live, err := gate.Registry().Follow(cmd.Context(), new(registry.Live))
+	if err != nil {
+		return nil, err
+	}
+	if live.Policy != nil {
+		p = live.Policy
+	}
+	var listed []string
+	for _, who := range p.People() {
+		listed = append(listed, who.Key)
+	}
+	return o.personKey(listed)
+}
+
+// withVersion opens the state and finds the version that the argument names.
+func (o *options) withVersion(cmd *cobra.Command, name string, use func(*enforce.Gate, *registry.Version) error) error {
+	return o.withState(cmd, func(gate *enforce.Gate) error {
+		v, err := gate.Registry().Get(cmd.Context(), name)
+		if err != nil {
+			return fmt.Errorf("%w; stilegate policy list shows the versions", err)
+		}
+		return use(gate, v)
+	})
+}
+
+// asSigner is withVersion with a person's key.
+func (o *options) asSigner(cmd *cobra.Command, name string, use func(*registry.Registry, *registry.Version, *person.Key) error) error {
+	return o.withVersion(cmd, name, func(gate *enforce.Gate, v *registry.Version) error {
+		p, err := gate.Registry().Policy(cmd.Context(), v)
+		if err != nil {
+			return err
+		}
+		key, err := o.signerKey(cmd, gate, p)
+		if err != nil {
+			return err
+		}
+		return use(gate.Registry(), v, key)
+	})
+}
+
+// tellVersion prints where a step has left a version. A step that a check refused has status 1.
+func tellVersion(v *registry.Version, err error) error {
+	if _, failures := errors.AsType[policy.Problems](err); failures || errors.Is(err, registry.ErrNotReady) {
+		return exit{statusFailed, err}
+	} else if err != nil {
+		return err
+	}
+	fmt.Printf("version %d (%.12s) is %s\n", v.Number, v.Policy.Hash, standingOf(v))
+	return nil
+}
+
+func standingOf(v *registry.Version) string {
+	switch {
+	case v.Stage == registry.Active:
+		return "active"
+	case v.Missing == "":
+		return string(v.Stage) + ", and ready to be promoted"
+	}
+	return string(v.Stage) + ", and needs " + v.Missing
+}
+
+func draftCommand() *cobra.Command {
+	var o options
+	cmd := &cobra.Command{Use: "draft", Short: "Add the policy file as a version, with you as its author", Args: cobra.NoArgs}
+	o.policyFlag(cmd)
+	o.personFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		p, err := policy.Load(o.policy)
+		if err != nil {
+			return err
+		}
+		o.policy = ""
+		return o.with(cmd, enforce.Attach, func(gate *enforce.Gate) error {
+			key, err := o.signerKey(cmd, gate, p)
+			if err != nil {
+				return err
+			}
+			return tellVersion(gate.Registry().Draft(cmd.Context(), p, key))
+		})
+	}
+	return cmd
+}
+
+func shadowCommand() *cobra.Command {
+	var o options
+	cmd := &cobra.Command{Use: "shadow VERSION", Short: "Let a version judge live traffic, without effect", Args: cobra.MaximumNArgs(1)}
+	o.personFlags(cmd)
+	stop := cmd.Flags().Bool("stop", false, "shadow no version")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *stop == (len(args) == 1) {
+			return errors.New("name a version, or give --stop")
+		}
+		return o.asSigner(cmd, append(args, "shadow")[0], func(r *registry.Registry, v *registry.Version, key *person.Key) error {
+			number := v.Number
+			if *stop {
+				number = 0
+			}
+			if err := r.Shadow(cmd.Context(), number, key); err != nil {
+				return err
+			}
+			return tellVersion(r.Get(cmd.Context(), v.Policy.Hash))
+		})
+	}
+	return cmd
+}
+
+func signCommand() *cobra.Command {
+	var o options
+	cmd := &cobra.Command{Use: "sign VERSION", Short: "See a version's replay, and sign that it should follow the active one", Args: cobra.ExactArgs(1)}
+	o.personFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return o.asSigner(cmd, args[0], func(r *registry.Registry, v *registry.Version, key *person.Key) error {
+			if err := o.showSigner(cmd, r, v); err != nil {
+				return err
+			}
+			return tellVersion(r.Sign(cmd.Context(), v.Number, key))
+		})
+	}
+	return cmd
+}
+
+func promoteCommand() *cobra.Command {
+	var o options
+	cmd := &cobra.Command{Use: "promote VERSION", Short: "Make a signed version active in every gate on the state", Args: cobra.ExactArgs(1)}
+	o.stateFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return o.withVersion(cmd, args[0], func(gate *enforce.Gate, v *registry.Version) error {
+			return tellVersion(gate.Registry().Promote(cmd.Context(), v.Number))
+		})
+	}
+	return cmd
+}
+
+func rollbackCommand() *cobra.Command {
+	var o options
+	cmd := &cobra.Command{
+		Use: "rollback [VERSION]", Args: cobra.MaximumNArgs(1),
+		Short: "Sign for going back to the previous version, which the last signature promotes",
+	}
+	o.personFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return o.asSigner(cmd, append(args, "previous")[0], func(r *registry.Registry, v *registry.Version, key *person.Key) error {
+			if len(v.Promotions) == 0 {
+				return fmt.Errorf("version %d has never been active", v.Number)
+			}
+			if v.Missing != "" {
+				if err := o.showSigner(cmd, r, v); err != nil {
+					return err
+				}
+				if _, err := r.Sign(cmd.Context(), v.Number, key); err != nil {
+					return err
+				}
+			}
+			return tellVersion(r.Promote(cmd.Context(), v.Number))
+		})
+	}
+	return cmd
+}
