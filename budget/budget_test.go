@@ -147,13 +147,21 @@ func TestAllOrNone(t *testing.T) {
 	assert.Equal(t, "2", usageOf(t, l, wide).Used.String())
 }
 
+// estimated makes the charges metered.
+func estimated(charges ...verdict.Charge) []verdict.Charge {
+	for i := range charges {
+		charges[i].Metered = true
+	}
+	return charges
+}
+
 func TestSettleReportAndOtherProcesses(t *testing.T) {
 	s, b := store.NewMemory(), capOf(1000, verdict.PerFleet, 0)
 	l := ledgerOn(t, s)
 	a, other := l.Account(Owner{}), ledgerOn(t, s).Account(Owner{})
 	for _, step := range [][3]int{{2, 1, 999}, {2, 4, 995}, {500, 95, 900}, {0, 400, 500}} {
 		var r Reservation
-		require.True(t, reserved(t, a, noon, cost(b, step[0]), &r))
+		require.True(t, reserved(t, a, noon, estimated(cost(b, step[0])...), &r))
 		require.NoError(t, errors.Join(r.Settle(bg, noon, Use{"eur", amount(step[1])}, Use{"tokens", amount(9)}), r.Refund(bg)))
 		left, err := a.Left(bg, noon, verdict.Charge{Budget: b})
 		require.NoError(t, err)
@@ -260,6 +268,9 @@ func FuzzRecord(f *testing.F) {
 func hotPath(t testing.TB, s store.Store, sessions, depth int, used ...Use) func() {
 	l := ledgerOn(t, s)
 	charges := append(cost(capOf(int(1e15), verdict.PerTask, 0), 1), cost(capOf(int(1e15), verdict.PerAgent, time.Hour), 12.5)[0], cost(capOf(int(1e15), verdict.PerFleet, 0), 1)[0])
+	if len(used) > 0 {
+		charges = estimated(charges...)
+	}
 	var accounts []*Account
 	for i := range sessions {
 		o := Owner{Session: strconv.Itoa(i), Task: strconv.Itoa(i)}

@@ -101,8 +101,8 @@ func (r *Reservation) Refund(ctx context.Context) error {
 	return r.correct(ctx, r.at, func(int) units { return units{} })
 }
 
-// Settle replaces the amount of each charge by the sum of what was used of its
-// budget's unit, in any letter case. Charges in other units stay. What is above
+// Settle replaces each metered charge by the sum of what was used of its
+// budget's unit, in any letter case. Other charges stay. What is above
 // the reservation is spent at now, as by [Account.Report].
 func (r *Reservation) Settle(ctx context.Context, now time.Time, used ...Use) error {
 	if len(used) == 0 {
@@ -124,9 +124,9 @@ func (r *Reservation) Settle(ctx context.Context, now time.Time, used ...Use) er
 			}
 		}
 		switch {
-		case !known:
+		case !known || !h.metered:
 			return h.amount
-		case slices.ContainsFunc(holds[:i], func(e hold) bool { return e.slots[0].c.key == h.slots[0].c.key }):
+		case slices.ContainsFunc(holds[:i], func(e hold) bool { return e.metered && e.slots[0].c.key == h.slots[0].c.key }):
 			return units{} // an earlier charge on the same counters has taken it all
 		}
 		return sum

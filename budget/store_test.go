@@ -32,7 +32,7 @@ func TestManySessionsAddUpExactly(t *testing.T) {
 				for range 15 {
 					ctx, cancel := context.WithTimeout(bg, time.Duration(random.IntN(2000))*time.Microsecond)
 					n, r := 1+random.IntN(6), new(Reservation)
-					if a.Reserve(ctx, noon, []verdict.Charge{cost(fleet, n)[0], cost(agent, n)[0], cost(session, n)[0]}, r) == nil {
+					if a.Reserve(ctx, noon, estimated(cost(fleet, n)[0], cost(agent, n)[0], cost(session, n)[0]), r) == nil {
 						used := random.IntN(n + 3)
 						assert.NoError(t, r.Settle(ctx, noon, Use{"EUR", amount(used)}))
 						spent.Add(int64(used))
