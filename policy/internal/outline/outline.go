@@ -211,7 +211,7 @@ func (w *walker) source(key ast.Expr, name string) string {
 }
 
 func (w *walker) call(e ast.Expr) (o origin) {
-	name, args := e.AsCall().FunctionName(), operands(e)
+	name, args := e.AsCall().FunctionName(), Operands(e)
 	switch name {
 	case operators.Index, operators.OptIndex, operators.OptSelect:
 		return w.pick(e, args[0], args[1], "", name != operators.Index)
@@ -221,10 +221,10 @@ func (w *walker) call(e ast.Expr) (o origin) {
 			return o
 		}
 	case operators.LogicalAnd:
-		w.under(w.cond(e), chain(e, name, nil)...)
+		w.under(w.cond(e), Chain(e, name, nil)...)
 		return o
 	case operators.LogicalOr:
-		w.under(negate(w.cond(e)), chain(e, name, nil)...)
+		w.under(negate(w.cond(e)), Chain(e, name, nil)...)
 		return o
 	case operators.Conditional:
 		w.walk(args[0])

@@ -24,7 +24,7 @@ func (w *walker) cond(e ast.Expr) *Cond {
 }
 
 func (w *walker) skeleton(e ast.Expr) *Cond {
-	switch v, _ := constant(e); v {
+	switch v, _ := Constant(e); v {
 	case true:
 		return nil
 	case false:
@@ -33,12 +33,12 @@ func (w *walker) skeleton(e ast.Expr) *Cond {
 	if e.Kind() != ast.CallKind {
 		return unknown
 	}
-	name, args := e.AsCall().FunctionName(), operands(e)
+	name, args := e.AsCall().FunctionName(), Operands(e)
 	switch name {
 	case operators.LogicalAnd:
-		return w.joined(and, chain(e, name, nil))
+		return w.joined(and, Chain(e, name, nil))
 	case operators.LogicalOr:
-		return w.joined(or, chain(e, name, nil))
+		return w.joined(or, Chain(e, name, nil))
 	case operators.Conditional:
 		return w.joined(choice, args)
 	case operators.LogicalNot:
@@ -72,19 +72,19 @@ func (w *walker) joined(k kind, parts []ast.Expr) *Cond {
 	return c
 }
 
-// chain flattens a && b && c, or the like.
-func chain(e ast.Expr, name string, parts []ast.Expr) []ast.Expr {
+// Chain flattens a && b && c, or the like.
+func Chain(e ast.Expr, name string, parts []ast.Expr) []ast.Expr {
 	if e.Kind() != ast.CallKind || e.AsCall().FunctionName() != name {
 		return append(parts, e)
 	}
 	for _, arg := range e.AsCall().Args() {
-		parts = chain(arg, name, parts)
+		parts = Chain(arg, name, parts)
 	}
 	return parts
 }
 
-// operands returns a call's receiver, if it has one, and its arguments.
-func operands(e ast.Expr) []ast.Expr {
+// Operands returns a call's receiver, if it has one, and its arguments.
+func Operands(e ast.Expr) []ast.Expr {
 	call := e.AsCall()
 	if call.IsMemberFunction() {
 		return append([]ast.Expr{call.Target()}, call.Args()...)
@@ -122,7 +122,7 @@ func (w *walker) test(subject ast.Expr, op Op, at ast.Expr, constants []ast.Expr
 		return unknown
 	}
 	for _, e := range constants {
-		v, ok := constant(e)
+		v, ok := Constant(e)
 		_, number := v.(float64)
 		_, text := v.(string)
 		if !ok || (op == Below || op == Above) && !number || op >= Prefix && !text {
@@ -174,8 +174,8 @@ func (w *walker) argument(e ast.Expr) string {
 	return ""
 }
 
-// constant returns a literal string, boolean, or number that a float64 holds exactly.
-func constant(e ast.Expr) (any, bool) {
+// Constant returns a literal string, boolean, or number that a float64 holds exactly.
+func Constant(e ast.Expr) (any, bool) {
 	const exact = 1 << 53
 	if e.Kind() != ast.LiteralKind {
 		return nil, false
