@@ -2,7 +2,12 @@ package enforce_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -10,6 +15,7 @@ import (
 
 	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/enforce"
+	"github.com/stilegate/stilegate/policy/registry"
 	"github.com/stilegate/stilegate/verdict"
 )
 
@@ -70,4 +76,32 @@ func TestObservingKeepsTheGateSafe(t *testing.T) {
 	}
 	log.failing.Store(true)
 	d.refuses("other", "", verdict.Deny, "guard:fault")
+}
+
+func TestObservingSendsRequestsAsTheyWereMade(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		fmt.Fprint(w, r.Method, " ", string(body))
+	}))
+	defer server.Close()
+	config := inMemory(t, fmt.Sprintf(`
+name: web
+inside: {hosts: [%q]}
+rules: [{id: blank, when: args.method == "PUT", verdict: conditional, conditions: {set: {body: '"changed"'}}}]
+`, server.Listener.Addr()))
+	config.Observe = true
+	d, team := openDesk(t, config), newDuo(t)
+	number := team.shadow(t, d.Gate, config.Policy.Source()+team.people())
+	for _, method := range []string{http.MethodPost, http.MethodPut} {
+		request, err := http.NewRequestWithContext(d.ctx, method, server.URL, strings.NewReader("mine"))
+		require.NoError(t, err)
+		response, err := d.Transport(&http.Transport{}).RoundTrip(request)
+		require.NoError(t, err)
+		body, err := io.ReadAll(response.Body)
+		require.NoError(t, errors.Join(err, response.Body.Close()))
+		assert.Equal(t, method+" mine", string(body))
+	}
+	tally, err := d.Registry().Differences(d.ctx, number)
+	require.NoError(t, err)
+	assert.Equal(t, &registry.Tally{Judged: 2}, tally, "the same rules make no difference")
 }
