@@ -93,7 +93,7 @@ func (l *Log) enqueue(t *ticket, c *Content, durable bool, entry func([]byte, en
 	batch.data, batch.n = b, batch.n+1
 
 	if durable {
-		batch.sync, t.lead = true, batch.claim()
+		batch.waiting, t.lead = batch.waiting+1, batch.claim()
 	} else if len(b) >= writeAt && !batch.called {
 		batch.called = true
 		signal(l.full)

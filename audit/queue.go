@@ -3,6 +3,7 @@ package audit
 import (
 	"cmp"
 	"fmt"
+	"runtime"
 	"sync"
 	"time"
 
@@ -15,6 +16,7 @@ const (
 	maxPending = 2 << 20   // pending bytes at which appends wait
 	publishAt  = 16 << 20  // unpublished bytes that are published without waiting
 	maxBacklog = 64 << 20  // unpublished bytes at which appends wait
+	crowd      = 4         // callers of one batch who are worth a yield
 )
 
 // A queue gathers entries into batches, and writes one batch at a time. The first
@@ -30,8 +32,9 @@ type queue struct {
 	closed  bool
 	room    sync.Cond
 
-	turn   sync.Mutex   // held by whoever writes a batch
-	sealer *vault.Vault // under turn
+	turn     sync.Mutex   // held by whoever writes a batch
+	sealer   *vault.Vault // under turn
+	released int          // under turn: how many waited for the last batch
 
 	full, behind chan struct{}
 }
@@ -39,7 +42,7 @@ type queue struct {
 type batch struct {
 	data    []byte
 	n       int
-	sync    bool // someone waits for it to be durable
+	waiting int  // callers who wait for it to be durable
 	called  bool // the background writer has been told of it
 	claimed bool
 
@@ -90,12 +93,16 @@ func (l *Log) commit(b *batch, lead bool) error {
 	}
 	l.turn.Lock() // b goes on filling meanwhile
 	defer l.turn.Unlock()
+	if l.released >= crowd {
+		runtime.Gosched() // lets them join b, where they would wait for a sync of their own
+	}
 	l.mu.Lock()
 	l.written, l.pending = b, l.newBatch()
 	l.room.Broadcast()
 	l.mu.Unlock()
 
 	b.write(l)
+	l.released = b.waiting
 
 	l.mu.Lock()
 	if l.backlog += len(b.data); l.backlog >= publishAt {
@@ -120,7 +127,7 @@ func (b *batch) write(l *Log) {
 		return
 	}
 	b.data = l.sealer.Seal(b.data)
-	if b.first, b.err = l.storage.Append(l.ctx, b.data, b.n, b.sync); b.err != nil {
+	if b.first, b.err = l.storage.Append(l.ctx, b.data, b.n, b.waiting > 0); b.err != nil {
 		b.err = l.fail(b.err)
 	}
 }
