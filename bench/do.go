@@ -2,8 +2,11 @@ package main
 
 import (
 	"context"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/stilegate/stilegate/enforce"
 )
@@ -25,36 +28,94 @@ func doing(b *bench) {
 	agree(variety, stilegate(withMemory, w.actions), w.opa(b.ctx))
 	calls := w.keepAllowed()
 
-	sessionPerRole := func(labelled string) func(*enforce.Gate) func(int) {
-		return func(gate *enforce.Gate) func(int) {
-			var contexts [roles]context.Context
-			for i := range contexts {
-				ctx, session := start(b.ctx, gate, i, roleName(i))
-				if contexts[i] = ctx; labelled != "" {
-					check(session.Label(ctx, "customer-data", labelled))
-					expect("the labels that a call carries", gate.Check(ctx, "mail", map[string]any{"text": labelled}).Rule, "guard:leak")
-				}
-			}
-			return caller(gate, calls, func(_, role int) context.Context { return contexts[role] })
-		}
-	}
 	record := prose(seeded(), 4096) + " ada@example.com"
+	clean, tainted := b.sessionPerRole(calls, ""), b.sessionPerRole(calls, record)
+	buffered := enforce.Config{Policy: plain, Buffered: true}
 	times := b.raceOnDisk(
 		w.opa(b.ctx).over(len(calls)),
-		b.sustained("plain", enforce.Config{Policy: plain, Buffered: true}, sessionPerRole("")),
-		b.sustained("memory", enforce.Config{Policy: withMemory, Buffered: true}, sessionPerRole(record)),
+		b.sustained("plain", buffered, clean),
+		b.sustained("memory", enforce.Config{Policy: withMemory, Buffered: true}, tainted),
+		b.diskAlone(b.bytesPerCall(buffered, clean)),
 	)
+	b.beside("Do, buffered, the caller's wait alone", b.race(b.inBursts(buffered, clean))[0], times[0])
+	b.beside("Do, buffered, sustained", times[1], times[3])
 	b.within("Do, buffered, sustained", times[1], times[0], 1./4)
 	b.within("The same with 3 budgets and taint", times[2], times[0], 1./3)
 
 	file, entry := must(os.Create(filepath.Join(b.folder(), "bare"))), make([]byte, entrySize)
 	defer file.Close()
 	times = b.raceOnDisk(
-		b.sustained("durable", enforce.Config{Policy: withMemory}, sessionPerRole(record)),
+		b.sustained("durable", enforce.Config{Policy: withMemory}, tainted),
 		each("write and fsync", func(int) {
 			must(file.Write(entry))
 			check(file.Sync())
 		}),
 	)
 	b.within("The same, durable, one caller", times[0], times[1], 1.5)
+}
+
+// sessionPerRole makes each call in its role's session, which has seen the
+// labelled text unless that is empty.
+func (b *bench) sessionPerRole(calls []rawCall, labelled string) preparation {
+	return func(gate *enforce.Gate) func(int) {
+		var contexts [roles]context.Context
+		for i := range contexts {
+			ctx, session := start(b.ctx, gate, i, roleName(i))
+			if contexts[i] = ctx; labelled != "" {
+				check(session.Label(ctx, "customer-data", labelled))
+				expect("what stops labelled text", gate.Check(ctx, "mail", map[string]any{"text": labelled}).Rule, "guard:leak")
+			}
+		}
+		return caller(gate, calls, func(_, role int) context.Context { return contexts[role] })
+	}
+}
+
+// inBursts times calls that never outrun the disk, and leaves out what is written behind.
+func (b *bench) inBursts(config enforce.Config, prepare preparation) contender {
+	const burst = 250
+	return contender{"Stilegate", func(n int) (took time.Duration) {
+		gate, _ := b.openGate(config)
+		defer gate.Close()
+		calls := each("", prepare(gate))
+		for ; n > 0; n -= burst {
+			took += calls.run(min(n, burst))
+			check(gate.Evaluator().Sync(b.ctx))
+		}
+		return took
+	}}
+}
+
+// bytesPerCall returns what a call adds to the tiles and the kept content.
+func (b *bench) bytesPerCall(config enforce.Config, prepare preparation) (size int) {
+	const n = 2048
+	gate, dir := b.openGate(config)
+	each("", prepare(gate)).run(n)
+	check(gate.Close())
+	for _, part := range []string{"log", "kept"} {
+		check(filepath.WalkDir(filepath.Join(dir, part), func(_ string, file fs.DirEntry, err error) error {
+			if err == nil && !file.IsDir() {
+				size += int(must(file.Info()).Size())
+			}
+			return err
+		}))
+	}
+	return size / n
+}
+
+// diskAlone is the limit of any log with entries of this size: one file, large
+// writes, one sync, and no hashing.
+func (b *bench) diskAlone(size int) contender {
+	const batch = 4096
+	data := make([]byte, batch*size)
+	return contender{fmt.Sprintf("writing its %d bytes", size), func(n int) time.Duration {
+		file := must(os.CreateTemp(b.dir, ""))
+		defer os.Remove(file.Name())
+		defer file.Close()
+		began := time.Now()
+		for ; n > 0; n -= batch {
+			must(file.Write(data[:min(n, batch)*size]))
+		}
+		check(file.Sync())
+		return time.Since(began)
+	}}
 }

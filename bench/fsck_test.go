@@ -23,8 +23,8 @@ var state = flag.String("state", "", "a state folder whose log Tessera is to che
 
 // tesseraFsck returns Tessera's finding. Its check can hang once it has found a
 // bad tile, so a timeout fails the test and is no finding.
-func tesseraFsck(t *testing.T, dir string) error {
-	verifier := must(note.NewVerifier(must(audit.Key(t.Context(), audit.Dir(dir)))))
+func tesseraFsck(t *testing.T, dir, key string) error {
+	verifier := must(note.NewVerifier(key))
 	leaves := func(data []byte) (hashes [][]byte, err error) {
 		var bundle api.EntryBundle
 		err = bundle.UnmarshalText(data)
@@ -56,18 +56,19 @@ func TestTesseraChecksOurLog(t *testing.T) {
 		do(i)
 	}
 	require.NoError(t, gate.Close())
-	require.NoError(t, tesseraFsck(t, dir))
+	key := must(audit.Key(t.Context(), audit.Dir(dir)))
+	require.NoError(t, tesseraFsck(t, dir, key))
 
 	for _, name := range []string{"tile/entries/001", "tile/0/002", "checkpoint"} {
 		path := filepath.Join(dir, "log", name)
 		data := must(os.ReadFile(path))
 		data[50] ^= 1
 		require.NoError(t, os.WriteFile(path, data, 0o600))
-		require.Error(t, tesseraFsck(t, dir), name)
+		require.Error(t, tesseraFsck(t, dir, key), name)
 		data[50] ^= 1
 		require.NoError(t, os.WriteFile(path, data, 0o600))
 	}
 	if *state != "" {
-		require.NoError(t, tesseraFsck(t, *state))
+		require.NoError(t, tesseraFsck(t, *state, must(audit.Key(t.Context(), audit.Dir(*state)))))
 	}
 }

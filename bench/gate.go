@@ -24,10 +24,13 @@ func start(ctx context.Context, gate *enforce.Gate, id int, role string) (contex
 	return ctx, session
 }
 
+// A preparation readies a new gate, and returns the work to be timed.
+type preparation func(*enforce.Gate) (op func(i int))
+
 // sustained returns a contender that gives each turn a gate of its own. The time
 // runs until Close has returned, so it covers all that is written behind, up to
 // the signed checkpoint.
-func (b *bench) sustained(name string, config enforce.Config, prepare func(*enforce.Gate) (op func(i int))) contender {
+func (b *bench) sustained(name string, config enforce.Config, prepare preparation) contender {
 	return contender{name, func(n int) time.Duration {
 		gate, dir := b.openGate(config)
 		defer os.RemoveAll(dir)

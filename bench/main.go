@@ -33,9 +33,11 @@ var groups = []group{
 	{"scan", scanning},
 	{"sessions", sessions},
 	{"tokens", tokens},
+	{"transport", transport},
 	{"shell", shell},
 	{"sandbox", confinedStart},
 	{"approvals", approvals},
+	{"shadow", shadowing},
 }
 
 func main() {
