@@ -9,7 +9,7 @@ import (
 	"github.com/stilegate/stilegate/verdict"
 )
 
-// A cursor reads decisions and outcomes in the very layout that the encoder
+// A cursor reads entries in the very layout that the encoder
 // writes, several times as fast as encoding/json, to which it leaves any other.
 // The texts that it returns are parts of one string.
 type cursor struct {
@@ -49,6 +49,22 @@ func (c *cursor) outcome(o *Outcome) bool {
 	c.hex(`,"hash":`, (*[16]byte)(&o.Hash))
 	o.Labels, o.Usage = c.list(`,"labels":[`), c.amounts(`,"usage":[`)
 	return c.end()
+}
+
+// event takes those that have a body and keep no content.
+func (c *cursor) event(kind *string, id *ID, e *Event, body *json.RawMessage) bool {
+	c.need(`{"kind":`)
+	*kind = c.text()
+	c.hex(`,"id":`, (*[16]byte)(id))
+	e.Time = c.time()
+	if c.skip(`,"agent":{`) {
+		c.agent(&e.Agent)
+	}
+	e.Session, e.Task = c.field(`,"session":`), c.field(`,"task":`)
+	c.need(`,"body":`)
+	text, closed := strings.CutSuffix(c.rest, "}")
+	*body = json.RawMessage(text)
+	return !c.failed && closed && json.Valid(*body)
 }
 
 func (c *cursor) agent(a *verdict.Agent) {

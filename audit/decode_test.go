@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"bytes"
 	"encoding/json"
 	"testing"
 	"time"
@@ -29,7 +30,8 @@ func sampleEntries(t testing.TB) (entries []string) {
 	for _, o := range []Outcome{{Time: at}, {at, ID{2}, OK, 17, Digest{3}, []string{"x"}, amounts}} {
 		entries = append(entries, string(uncut.outcome(nil, new(clock), &o))+"}")
 	}
-	return entries
+	event := Event{Kind: "grant", Time: at, Agent: verdict.Agent{ID: "a"}, Task: "t"}
+	return append(entries, string(uncut.event(nil, &ID{4}, new(clock), &event, []byte(`{"a":"}"}`)))+"}")
 }
 
 // readsAlike reports whether the cursor takes the entry, and if so holds it to encoding/json.
@@ -41,6 +43,18 @@ func readsAlike(t *testing.T, entry string) bool {
 	if (&cursor{rest: entry}).decision(&fast.ID, &fast.Decision) {
 		require.NoError(t, json.Unmarshal([]byte(entry), &slow))
 		require.Equal(t, slow, fast)
+		return true
+	}
+	var quick, full struct {
+		Kind string          `json:"kind"`
+		ID   ID              `json:"id"`
+		Body json.RawMessage `json:"body"`
+		Event
+	}
+	if (&cursor{rest: entry}).event(&quick.Kind, &quick.ID, &quick.Event, &quick.Body) {
+		require.NoError(t, json.Unmarshal([]byte(entry), &full))
+		quick.Body = bytes.TrimSpace(quick.Body)
+		require.Equal(t, full, quick)
 		return true
 	}
 	var got, want Outcome

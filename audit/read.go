@@ -117,7 +117,10 @@ func (w *walker) decode(raw []byte) (*Entry, error) {
 			Body json.RawMessage `json:"body"`
 			Event
 		}
-		err = json.Unmarshal(raw, &ev)
+		if !(&cursor{rest: string(raw)}).event(&ev.Kind, &ev.ID, &ev.Event, &ev.Body) {
+			ev.Event, ev.Body = Event{}, nil
+			err = json.Unmarshal(raw, &ev)
+		}
 		if ev.Event.Kind = ev.Kind; ev.Body != nil {
 			ev.Event.Body = ev.Body
 		}

@@ -100,7 +100,7 @@ func (p *past) judge(c *Call) (unjudged string) {
 	all := func(labels []string) []string { return union(labels, doubtful) }
 	for _, change := range [][2]func([]string) []string{{none, none}, {all, none}, {all, all}} {
 		other, d, trial := *p, *p.Decision, new(Call)
-		d.Labels, d.Carried, other.given = change[0](d.Labels), change[1](d.Carried), change[1](p.given)
+		d.Labels, other.given, other.changed.Carried = change[0](d.Labels), change[1](p.given), change[1](p.changed.Carried)
 		other.Decision = &d
 		other.run(trial)
 		if trial.release(); trial.decision.Verdict != c.decision.Verdict {
@@ -154,7 +154,7 @@ func (p *past) missing(c *Call) string {
 func (p *past) answer(c *Call) {
 	recorded := p.asRecorded()
 	switch held := p.Held != "" && c.decision.Verdict == verdict.Escalate; {
-	case p.Rule == verdict.GuardSelf, p.Vetoed && (held || c.decision.Verdict.Runs()):
+	case p.Rule == verdict.GuardSelf, p.Vetoed:
 		c.tighten(&recorded)
 	case held && p.Verdict.Runs():
 		if c.decision.Verdict = verdict.Allow; c.decision.Conditions != nil {
@@ -170,7 +170,7 @@ func (p *past) otherTerms(c *Call) bool {
 	if p.Verdict != verdict.Conditional || c.decision.Verdict != verdict.Conditional {
 		return false
 	}
-	return !slices.Equal(p.Conditions, conditionNames(c.decision.Conditions)) || c.changed && !sameJSON(c.judged, p.content.Changed)
+	return !slices.Equal(p.Conditions, conditionNames(c.decision.Conditions)) || c.changed && !sameJSON(c.judged, p.changed.Args)
 }
 
 func sameJSON(a, b json.RawMessage) bool {

@@ -85,6 +85,7 @@ func (h *history) doubt(e *era, is func(label string) bool) {
 	}
 }
 
+// finish notes a finished call. extra is 1 if only the policy lets it run, and -1 if only the log did.
 func (h *history) finish(tool string, call, result uint64, counted bool, extra int) {
 	if extra >= 0 {
 		h.memory.Finish(tool, call, result, counted)
@@ -115,12 +116,11 @@ func (r *Replayer) outcome(ctx context.Context, e *audit.Entry) error {
 	if result == 0 {
 		result = rand.Uint64()
 	}
-	switch counted := o.Status != audit.NoEffect; {
-	case call.runs != call.ran && call.ran:
-		s.finish(call.tool, call.hash, result, counted, -1)
-	case call.runs:
-		s.finish(call.tool, call.hash, result, counted, 0)
+	extra := 0
+	if call.ran && !call.runs {
+		extra = -1
 	}
+	s.finish(call.tool, call.hash, result, o.Status != audit.NoEffect, extra)
 	if o.Status == audit.NoEffect && len(o.Usage) == 0 {
 		return call.reservation.Refund(ctx)
 	}

@@ -22,6 +22,7 @@ type past struct {
 
 	facts    *facts
 	given    []string // the labels that the arguments carried as they were given
+	changed  undone   // the call after conditions, if they changed it
 	seen     map[string]any
 	calls    map[string]int
 	sameLoop bool // the loop guard is worded as it was
@@ -40,7 +41,9 @@ func (p *past) read(r *Replayer) (err error) {
 		p.circumstances = more
 	}
 	if p.given = p.Decision.Carried; kept.Changed != nil {
-		p.given = p.circumstances.Carried
+		p.given, p.changed = p.circumstances.Carried, undone{kept.Changed, p.Decision.Carried}
+	} else if p.Undone != nil {
+		p.changed = *p.Undone
 	}
 	if kept.Calls != nil {
 		var calls map[string]int
@@ -70,8 +73,8 @@ func readSeen(raw json.RawMessage) (map[string]any, error) {
 // recall gives the call the labels, remembered values and counts that it had.
 func (p *past) recall(c *Call) {
 	carried := p.given
-	if c.changed && sameJSON(c.judged, p.content.Changed) {
-		carried = p.Decision.Carried
+	if c.changed && sameJSON(c.judged, p.changed.Args) {
+		carried = p.changed.Carried
 	}
 	for _, label := range carried {
 		c.hits = append(c.hits, hit{Label: label, Origin: taint.Origin{Tool: "an earlier result"}})

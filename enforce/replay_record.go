@@ -37,11 +37,12 @@ type limits struct {
 // circumstances are kept beside the few entries that cannot be judged again
 // from their arguments, facts and remembered values alone.
 type circumstances struct {
-	Unjudged bool     `json:"unjudged,omitempty"` // it was refused before any rule saw it
+	Unjudged bool     `json:"unjudged,omitempty"` // it was refused whatever the rules said
 	Vetoed   bool     `json:"vetoed,omitempty"`   // its adapter refused what the rules let through
 	Carried  []string `json:"carried,omitempty"`  // by the arguments before conditions changed them
 	Unknown  []string `json:"unknown,omitempty"`  // live facts that could not be had
 	Steps    uint64   `json:"steps,omitempty"`    // see [Call.stepsHash]
+	Undone   *undone  `json:"undone,omitempty"`
 
 	Forgot [][2]string `json:"forgot,omitempty"` // of an outcome: names and keys in session.seen
 }
@@ -51,10 +52,26 @@ type firstPass struct {
 	carried []string
 	seen    map[string]any
 	steps   uint64
+	undone  *undone
+}
+
+// An undone is the changed call that a gate which only observes did not make.
+type undone struct {
+	Args    json.RawMessage `json:"args"`
+	Carried []string        `json:"carried,omitempty"`
 }
 
 func (c *Call) noteFirstPass() {
 	c.first = &firstPass{carried: c.action.Carried, steps: c.stepsHash()}
+	c.noteSeen()
+}
+
+func (c *Call) noteUndone() {
+	c.first.undone = &undone{c.judged, c.action.Carried}
+	c.noteSeen()
+}
+
+func (c *Call) noteSeen() {
 	for _, a := range c.acts {
 		c.first.seen = mergeSeen(c.first.seen, a.plan.SeenBy(a.Action))
 	}
@@ -84,9 +101,9 @@ func (c *Call) stepsHash() uint64 {
 
 // keepCircumstances adds nothing for an ordinary call of a plain tool.
 func (c *Call) keepCircumstances(content *audit.Content) (err error) {
-	more := circumstances{Unjudged: c.hash == 0, Vetoed: c.vetoed}
+	more := circumstances{Unjudged: c.hash == 0 || c.gate.config.Observe && c.observed == nil, Vetoed: c.vetoed}
 	if c.first != nil {
-		more.Carried, more.Steps = c.first.carried, c.first.steps
+		more.Carried, more.Steps, more.Undone = c.first.carried, c.first.steps, c.first.undone
 	} else if !more.Unjudged {
 		more.Steps = c.stepsHash()
 	}
@@ -95,7 +112,7 @@ func (c *Call) keepCircumstances(content *audit.Content) (err error) {
 			more.Unknown = append(more.Unknown, f.Name)
 		}
 	}
-	if more.Unjudged || more.Vetoed || more.Steps != 0 || more.Carried != nil || more.Unknown != nil {
+	if more.Unjudged || more.Vetoed || more.Steps != 0 || more.Carried != nil || more.Unknown != nil || more.Undone != nil {
 		content.Data, err = json.Marshal(more)
 	}
 	return err

@@ -37,7 +37,7 @@ func (r *Replayer) asInLog(p *past, charge *verdict.Charge) bool {
 
 // reserve is [Call.reserve] with the recorded estimates.
 func (r *Replayer) reserve(p *past, c *Call) error {
-	if c.refused() {
+	if c.refused() || p.Observed && !c.decision.Verdict.Runs() {
 		return nil
 	}
 	if err := c.collectCharges(); err != nil || len(c.charges) == 0 {

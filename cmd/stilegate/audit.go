@@ -12,7 +12,8 @@ import (
 )
 
 func auditCommand() *cobra.Command {
-	return group("audit", "Check, read and prune the log", verifyCommand(), logKeyCommand(), showCommand(), pruneCommand())
+	return group("audit", "Check, read and prune the log", verifyCommand(), logKeyCommand(), showCommand(), pruneCommand(),
+		patternsCommand(), acksCommand(), proveCommand(), checkProofCommand(), safetyCaseCommand())
 }
 
 // withLog hands use the log's storage, and its secret if there is one to be had.

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stilegate/stilegate/audit"
+	"github.com/stilegate/stilegate/audit/evidence"
 	"github.com/stilegate/stilegate/verdict"
 )
 
@@ -26,19 +27,23 @@ func showCommand() *cobra.Command {
 		Long: `List entries, with credentials masked.
 
 The table has the decisions, unless --kind names another kind or "all".
+With --task, the task's tree of handoffs comes before it.
 With --json, every entry is one line, whole, with its kept content.`,
 		Args: cobra.NoArgs,
 	}
 	o.stateFlag(cmd)
 	o.jsonFlag(cmd)
 	flags := cmd.Flags()
-	flags.Var(moment{&q.Since}, "since", "from an age (2h, 7d), a date or a time")
-	flags.Var(moment{&q.Until}, "until", "up to an age, a date or a time")
+	periodFlags(cmd, &q.Since, &q.Until)
 	for name, field := range map[string]*string{
 		"kind": &q.Kind, "agent": &q.Agent, "session": &q.Session, "task": &q.Task,
 		"tool": &q.Tool, "rule": &q.Rule, "verdict": &q.Verdict,
 	} {
 		flags.StringVar(field, name, "", "only entries of this "+name)
+	}
+	tree := flags.Bool("tree", false, "show only the tree of handoffs, of --task or of every task")
+	for _, name := range []string{"kind", "agent", "session", "tool", "rule", "verdict"} {
+		cmd.MarkFlagsMutuallyExclusive("tree", name)
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if q.Verdict != "" {
@@ -47,6 +52,12 @@ With --json, every entry is one line, whole, with its kept content.`,
 				return err
 			}
 			q.Verdict = v.String()
+		}
+		if *tree || q.Task != "" && !o.json {
+			if err := printReportOf(cmd, &o, q, evidence.Handoffs, printHandoffs); err != nil || *tree {
+				return err
+			}
+			fmt.Println()
 		}
 		if q.Kind == "all" {
 			q.Kind = ""

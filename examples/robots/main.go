@@ -1,5 +1,5 @@
 // Robots takes a speed rule for a zone with people in it from draft to active,
-// while the carriers go on working.
+// while the carriers go on working, and then exports its safety case.
 //
 // A gate decides what agents may ask of a machine. It does not replace the
 // machine's own safety-rated controls.
@@ -9,6 +9,7 @@ import (
 	"context"
 	_ "embed"
 	"errors"
+	"flag"
 	"fmt"
 	"log"
 	"os"
@@ -26,7 +27,9 @@ var (
 )
 
 func main() {
-	if err := run(context.Background()); err != nil {
+	out := flag.String("out", ".", "the `folder` for the safety case")
+	flag.Parse()
+	if err := run(context.Background(), *out); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -36,7 +39,7 @@ func countPeople(context.Context) (any, time.Time, error) {
 	return map[string]int{"dock": 0, "packing": 2}, time.Now(), nil
 }
 
-func run(ctx context.Context) error {
+func run(ctx context.Context, out string) error {
 	people, err := newTeam()
 	if err != nil {
 		return err
@@ -68,16 +71,19 @@ func run(ctx context.Context) error {
 		err = people.approve(ctx, gate.Registry(), v)
 	}
 	if err == nil {
-		err = change(ctx, gate, people, next)
+		err = change(ctx, gate, dir, people, next)
+	}
+	if err == nil {
+		err = errors.Join(shift(ctx, gate), command(ctx, gate))
 	}
 	if err != nil {
 		return err
 	}
-	return shift(ctx, gate)
+	return export(ctx, gate, out)
 }
 
 // change takes a policy from draft, through a shift as the shadow, to active.
-func change(ctx context.Context, gate *enforce.Gate, people team, next *policy.Policy) error {
+func change(ctx context.Context, gate *enforce.Gate, dir string, people team, next *policy.Policy) error {
 	versions := gate.Registry()
 	v, err := versions.Draft(ctx, next, people.author())
 	if err != nil {
@@ -97,6 +103,9 @@ func change(ctx context.Context, gate *enforce.Gate, people team, next *policy.P
 		fmt.Printf("  %s: %s would be %s (%s)\n", d.Tool, d.Live.Verdict, d.Shadow.Verdict, d.Shadow.Rule)
 	}
 
+	if err := showReplay(ctx, gate, dir, next); err != nil {
+		return err
+	}
 	_, err = versions.Sign(ctx, v.Number, people.author())
 	fmt.Println("  refused:", err)
 	return people.approve(ctx, versions, v)
