@@ -97,25 +97,35 @@ func (b *bench) race(contenders ...contender) []figure { return b.raceFor(b.turn
 func (b *bench) raceOnDisk(contenders ...contender) []figure { return b.raceFor(5*b.turn, contenders) }
 
 func (b *bench) raceFor(turn time.Duration, contenders []contender) []figure {
-	counts, times := make([]int, len(contenders)), make([][]float64, len(contenders))
-	take := func(i int) (took time.Duration, each float64) {
-		n := max(counts[i], 1)
+	counts := slices.Repeat([]int{1}, len(contenders))
+	take := func(i int) (took time.Duration, n int) {
+		n = counts[i]
 		took = max(contenders[i].run(n), 1)
-		counts[i] = int(float64(n) * min(float64(turn)/float64(took), 100))
-		return took, float64(took) / float64(n)
+		counts[i] = max(int(float64(n)*min(float64(turn)/float64(took), 100)), 1)
+		return took, n
 	}
 	for i := range contenders { // warm up, and find how much fills a turn
-		for took := time.Duration(0); took < turn/4; {
+		for took := time.Duration(0); took < turn/2; {
 			took, _ = take(i)
 		}
 	}
+	return b.inRounds(contenders, take)
+}
+
+// raceOver is race with n pieces of work in each turn, for turns with a large fixed cost.
+func (b *bench) raceOver(n int, contenders ...contender) []figure {
+	return b.inRounds(contenders, func(i int) (time.Duration, int) { return contenders[i].run(n), n })
+}
+
+func (b *bench) inRounds(contenders []contender, take func(i int) (took time.Duration, n int)) []figure {
+	times := make([][]float64, len(contenders))
 	for range b.rounds {
 		for i := range contenders {
 			if !b.small {
 				runtime.GC() // nobody pays for another's garbage
 			}
-			_, each := take(i)
-			times[i] = append(times[i], each)
+			took, n := take(i)
+			times[i] = append(times[i], float64(took)/float64(n))
 		}
 	}
 	figures := make([]figure, len(contenders))

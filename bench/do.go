@@ -2,8 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -35,10 +33,8 @@ func doing(b *bench) {
 		w.opa(b.ctx).over(len(calls)),
 		b.sustained("plain", buffered, clean),
 		b.sustained("memory", enforce.Config{Policy: withMemory, Buffered: true}, tainted),
-		b.diskAlone(b.bytesPerCall(buffered, clean)),
 	)
 	b.beside("Do, buffered, the caller's wait alone", b.race(b.inBursts(buffered, clean))[0], times[0])
-	b.beside("Do, buffered, sustained", times[1], times[3])
 	b.within("Do, buffered, sustained", times[1], times[0], 1./4)
 	b.within("The same with 3 budgets and taint", times[2], times[0], 1./3)
 
@@ -82,40 +78,5 @@ func (b *bench) inBursts(config enforce.Config, prepare preparation) contender {
 			check(gate.Evaluator().Sync(b.ctx))
 		}
 		return took
-	}}
-}
-
-// bytesPerCall returns what a call adds to the tiles and the kept content.
-func (b *bench) bytesPerCall(config enforce.Config, prepare preparation) (size int) {
-	const n = 2048
-	gate, dir := b.openGate(config)
-	each("", prepare(gate)).run(n)
-	check(gate.Close())
-	for _, part := range []string{"log", "kept"} {
-		check(filepath.WalkDir(filepath.Join(dir, part), func(_ string, file fs.DirEntry, err error) error {
-			if err == nil && !file.IsDir() {
-				size += int(must(file.Info()).Size())
-			}
-			return err
-		}))
-	}
-	return size / n
-}
-
-// diskAlone is the limit of any log with entries of this size: one file, large
-// writes, one sync, and no hashing.
-func (b *bench) diskAlone(size int) contender {
-	const batch = 4096
-	data := make([]byte, batch*size)
-	return contender{fmt.Sprintf("writing its %d bytes", size), func(n int) time.Duration {
-		file := must(os.CreateTemp(b.dir, ""))
-		defer os.Remove(file.Name())
-		defer file.Close()
-		began := time.Now()
-		for ; n > 0; n -= batch {
-			must(file.Write(data[:min(n, batch)*size]))
-		}
-		check(file.Sync())
-		return time.Since(began)
 	}}
 }

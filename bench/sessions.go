@@ -14,12 +14,11 @@ func sessions(b *bench) {
 	w := newWorkload(100)
 	config := enforce.Config{Policy: compile(w.source("")), Buffered: true}
 	calls := w.keepAllowed()
-	// open starts n sessions in a role that no rule names, each with one call made.
+	// open starts n sessions in a role that no rule names.
 	open := func(gate *enforce.Gate, n int) []context.Context {
 		contexts := make([]context.Context, n)
 		for i := range contexts {
 			contexts[i], _ = start(b.ctx, gate, i, "clerk")
-			must(gate.Do(contexts[i], "greet", "{}", tool))
 		}
 		return contexts
 	}
@@ -35,6 +34,9 @@ func sessions(b *bench) {
 	defer gate.Close()
 	bytes := held(func() any {
 		contexts := open(gate, many)
+		for _, ctx := range contexts {
+			must(gate.Do(ctx, "greet", "{}", tool))
+		}
 		check(gate.Evaluator().Sync(b.ctx))
 		return contexts
 	})
@@ -42,7 +44,8 @@ func sessions(b *bench) {
 	b.atMost(fmt.Sprintf("Memory for each of %d sessions", many), figure{value: bytes / float64(many), unit: byteCount}, 8000)
 
 	b.rounds = min(b.rounds, 3) // each starts all the sessions again
-	times := b.raceOnDisk(calling("10 sessions", 10, 10), calling("idle", many, 10), calling("busy", many, many))
+	// A turn outlasts the second within which sessions are saved.
+	times := b.raceOver(b.size(300_000), calling("10 sessions", 10, 10), calling("idle", many, 10), calling("busy", many, many))
 	b.within(fmt.Sprintf("Do in 10 of %d sessions", many), times[1], times[0], noise)
 	b.within(fmt.Sprintf("Do in each of %d sessions in turn", many), times[2], times[0], noise)
 }
