@@ -87,6 +87,10 @@ func (m *memory) Sync(context.Context) error {
 	return nil
 }
 
+func (m *memory) CatchUp(ctx context.Context) error { return m.Sync(ctx) }
+
+func (m *memory) Now() time.Time { return time.Now() }
+
 func (m *memory) Close() error {
 	m.writer.Lock()
 	defer m.writer.Unlock()

@@ -21,15 +21,24 @@ type Store interface {
 	Update(ctx context.Context, fn func(Tx) error) error
 
 	// Watch calls changed with each key under prefix that anyone writes or
-	// deletes from now on, within 50 ms of the commit, until stop is called.
+	// deletes from now on, until stop is called: before Update returns if it is
+	// this handle's, and else soon after the commit.
 	// An empty key means that changes were missed, so that any key may be new.
 	// changed must be quick and must not use the store.
 	Watch(prefix string, changed func(key string)) (stop func())
 
-	// Sync returns once watchers have been told of every Update that returned,
-	// in any process, before Sync was called. The gate calls it for each
-	// decision, so with nothing new it costs no lock, allocation or I/O.
+	// CatchUp returns once watchers have been told of every Update that
+	// returned, in any process, before CatchUp was called.
+	CatchUp(ctx context.Context) error
+
+	// Sync is CatchUp for every decision: with nothing new it costs no lock,
+	// allocation or I/O. For that, a store across a network may leave out the
+	// latest updates, up to an age that it states. It fails rather than lag more.
 	Sync(ctx context.Context) error
+
+	// Now returns the time on the store's own clock, which all its users share.
+	// It costs no lock, allocation or I/O.
+	Now() time.Time
 
 	// Close releases the store. Every later call fails.
 	Close() error

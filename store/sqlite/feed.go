@@ -85,6 +85,10 @@ func (db *database) Sync(context.Context) error {
 	return nil
 }
 
+func (db *database) CatchUp(ctx context.Context) error { return db.Sync(ctx) }
+
+func (db *database) Now() time.Time { return time.Now() }
+
 func (db *database) poll() {
 	ticker := time.NewTicker(pollEvery)
 	defer ticker.Stop()

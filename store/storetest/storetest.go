@@ -154,4 +154,5 @@ func closed(t *testing.T, a, _ store.Store) {
 	assert.ErrorIs(t, a.View(t.Context(), func(store.Reader) error { return nil }), store.ErrClosed)
 	assert.ErrorIs(t, a.Update(t.Context(), func(store.Tx) error { return nil }), store.ErrClosed)
 	assert.ErrorIs(t, a.Sync(t.Context()), store.ErrClosed)
+	assert.ErrorIs(t, a.CatchUp(t.Context()), store.ErrClosed)
 }

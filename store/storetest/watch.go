@@ -20,7 +20,7 @@ func listen(s store.Store, prefix string) (heard chan string, stop func()) {
 func syncs(t *testing.T, a, b store.Store) {
 	heard, stop := listen(b, "w/")
 	news := func() (keys []string) {
-		require.NoError(t, b.Sync(t.Context()))
+		require.NoError(t, errors.Join(b.CatchUp(t.Context()), b.Sync(t.Context())))
 		for len(heard) > 0 {
 			keys = append(keys, <-heard)
 		}
@@ -39,8 +39,13 @@ func syncs(t *testing.T, a, b store.Store) {
 	require.Error(t, a.Update(t.Context(), func(tx store.Tx) error { return errors.Join(tx.Put("w/x", nil, 0), errGiveUp) }))
 	assert.Empty(t, news())
 
+	put(t, b, "w/own", "v", 0)
+	assert.Len(t, heard, 1, "a handle's own update is told before it returns")
+	news()
+
 	ctx := t.Context()
-	assert.Zero(t, testing.AllocsPerRun(100, func() { _ = b.Sync(ctx) }))
+	assert.Zero(t, testing.AllocsPerRun(100, func() { _, _ = b.Sync(ctx), b.Now() }))
+	assert.WithinDuration(t, a.Now(), b.Now(), time.Second)
 
 	stop()
 	put(t, a, "w/late", "v", 0)
