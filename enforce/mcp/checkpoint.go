@@ -1,0 +1,175 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/stilegate/stilegate/enforce"
+)
+
+var (
+	errNoSession = errors.New("the context carries no session: pass on the one that Gate.Start returns")
+	errClosed    = errors.New("the gateway is closed")
+)
+
+// A checkpoint takes requests through a gate. The gateway and the middleware share it.
+type checkpoint struct {
+	gate *enforce.Gate
+	wait time.Duration
+
+	alive    context.Context
+	end      context.CancelFunc
+	closing  sync.RWMutex // keeps running from growing once it is waited for
+	running  sync.WaitGroup
+	launched atomic.Uint64
+	parked   sync.Map // flights that wait for the client's answers, by ticket
+}
+
+func newCheckpoint(gate *enforce.Gate, wait time.Duration) *checkpoint {
+	c := &checkpoint{gate: gate, wait: wait}
+	c.alive, c.end = context.WithCancel(context.Background())
+	return c
+}
+
+func (c *checkpoint) close() {
+	c.closing.Lock()
+	c.end()
+	c.closing.Unlock()
+	c.running.Wait()
+}
+
+// An errand is a request as the gate is to judge it.
+type errand struct {
+	tool, server string
+	args         any
+	check        func(args map[string]any) error
+	// send does it once with the judged arguments. It is called again only to
+	// answer a result that asks for input.
+	send func(f *flight, judged json.RawMessage, r reply) (sdk.Result, error)
+}
+
+// A reply is what a client adds to a request when it makes it again.
+type reply struct {
+	answers sdk.InputResponseMap
+	state   string
+}
+
+// A refused is the gate's error and not the server's.
+type refused struct{ error }
+
+func (r refused) Unwrap() error { return r.error }
+
+// pass takes a request to its result, or to the server's next questions.
+func (c *checkpoint) pass(ctx context.Context, req sdk.Request, r reply, e errand) (turn, error) {
+	var f *flight
+	var err error
+	if r.state != "" {
+		f, err = c.resume(ctx, req, r, e.tool)
+	} else {
+		f, err = c.launch(ctx, req, r, e)
+	}
+	if err != nil {
+		return turn{}, err
+	}
+	leave := context.AfterFunc(ctx, f.cancel)
+	t := <-f.turns
+	if t.panicked != nil {
+		panic(t.panicked)
+	}
+	// A client of an earlier revision is asked within this same request.
+	if t.questions == nil || speaksSessionless(req) {
+		leave()
+	}
+	return t, t.err
+}
+
+func (c *checkpoint) launch(ctx context.Context, req sdk.Request, r reply, e errand) (*flight, error) {
+	c.closing.RLock()
+	defer c.closing.RUnlock()
+	if c.alive.Err() != nil {
+		return nil, errClosed
+	}
+	f := &flight{errand: e, checkpoint: c, number: c.launched.Add(1), session: c.gate.Session(ctx), turns: make(chan turn, 1)}
+	f.round.Store(&round{ctx, req})
+	// The call outlives the request if the server asks the client something.
+	f.ctx, f.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	c.running.Go(func() {
+		defer f.cancel()
+		defer context.AfterFunc(c.alive, f.cancel)()
+		defer f.rescue()
+		result, err := f.fly(r)
+		f.land(turn{result: result, err: err})
+	})
+	return f, nil
+}
+
+func (f *flight) fly(r reply) (sdk.Result, error) {
+	call, err := f.begin(f.tool, f.args, f.check)
+	if err != nil {
+		return nil, err
+	}
+	f.call = call
+	if r.answers, err = f.judgeAnswers(r.answers); err != nil {
+		return settle(call, nil, enforce.NoEffect(err))
+	}
+	result, err := f.converse(r)
+	f.asking.Lock() // no question is being labelled, or will be
+	defer f.asking.Unlock()
+	f.over = true
+	return settle(call, result, err)
+}
+
+// begin waits for a held call's answer while the client is there, and at most for the configured time.
+func (f *flight) begin(tool string, args any, check func(map[string]any) error) (*enforce.Call, error) {
+	ctx, giveUp := f.ctx, f.cancel
+	var undo []func() bool
+	call, err := f.gate.BeginWith(enforce.WaitForApproval(ctx), tool, args, enforce.Hooks{Check: check, Waits: func(held *enforce.Refusal) {
+		f.progress(sdk.ProgressNotificationParams{Message: fmt.Sprintf("Waiting for a person to approve %s (%s).", held.ID, held.Rule)})
+		if presence, ok := f.round.Load().ctx.Value(presenceKey{}).(context.Context); ok {
+			undo = append(undo, context.AfterFunc(presence, giveUp))
+		}
+		if f.wait != 0 {
+			undo = append(undo, time.AfterFunc(f.wait, giveUp).Stop)
+		}
+	}})
+	for _, stop := range undo {
+		stop()
+	}
+	if err != nil {
+		return nil, refused{err}
+	}
+	return call, nil
+}
+
+// settle ends a call, and returns what the client may have.
+func settle(call *enforce.Call, result sdk.Result, failure error) (sdk.Result, error) {
+	var c content
+	if failure == nil {
+		c.add(result)
+	} else {
+		c.addError(failure)
+	}
+	main, rest := c.parts()
+	if ok, err := call.EndWith(main, rest, cmp.Or(failure, c.failure)); !ok {
+		return nil, refused{err}
+	}
+	return result, failure // if the gate could not settle the call, it refuses the next
+}
+
+func speaksSessionless(req sdk.Request) bool {
+	version, _ := req.GetParams().GetMeta()[sdk.MetaKeyProtocolVersion].(string)
+	return version >= sessionless
+}
+
+// same reports whether two sessions are one, even if it was started twice.
+func same(a, b *enforce.Session) bool {
+	return a == b || a != nil && b != nil && a.ID() == b.ID() && a.Grant() == b.Grant()
+}

@@ -1,0 +1,78 @@
+package mcp
+
+import (
+	"errors"
+	"net/http"
+	"net/url"
+	"os"
+	"os/exec"
+	"runtime"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+func (s *Server) check() error {
+	if (s.Command == "") == (s.URL == "") {
+		return errors.New("it needs either a command or a url")
+	}
+	if u, err := url.Parse(s.URL); s.URL != "" && (err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "") {
+		return errors.New("its url must start with http:// or https:// and a host")
+	}
+	return nil
+}
+
+// transport returns a way to one new connection. Each notification on it
+// is shown to overhear.
+func (s *Server) transport(overhear func(*jsonrpc.Request) bool) sdk.Transport {
+	if s.Command != "" {
+		cmd := exec.Command(s.Command, s.Args...)
+		cmd.Dir, cmd.Env, cmd.Stderr = s.Dir, s.environment(), os.Stderr
+		return overheard{&sdk.CommandTransport{Command: cmd, MaxLineLength: maxAnswer, TerminateDuration: time.Second}, overhear}
+	}
+	home, _ := url.Parse(s.URL) // check has seen it
+	pool := http.DefaultTransport.(*http.Transport).Clone()
+	pool.MaxIdleConnsPerHost = pool.MaxIdleConns
+	client := &http.Client{Transport: overheardHTTP{confined{pool, home, s.Headers}, overhear}}
+	if s.SSE {
+		return &sdk.SSEClientTransport{Endpoint: s.URL, HTTPClient: client}
+	}
+	return &sdk.StreamableClientTransport{Endpoint: s.URL, HTTPClient: client, MaxEventSize: maxAnswer}
+}
+
+func (s *Server) environment() []string {
+	names := []string{"PATH", "HOME", "TMPDIR"}
+	if runtime.GOOS == "windows" {
+		names = []string{"PATH", "PATHEXT", "SYSTEMROOT", "COMSPEC", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP"}
+	}
+	env := []string{} // nil would pass on everything
+	for _, name := range names {
+		if value, set := os.LookupEnv(name); set {
+			env = append(env, name+"="+value)
+		}
+	}
+	for name, value := range s.Env {
+		env = append(env, name+"="+value)
+	}
+	return env
+}
+
+// confined adds a server's headers, and keeps them and the calls from following
+// a redirect to anywhere else.
+type confined struct {
+	next    http.RoundTripper
+	home    *url.URL
+	headers map[string]string
+}
+
+func (c confined) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.URL.Scheme != c.home.Scheme || r.URL.Host != c.home.Host {
+		return nil, errors.New("the server points to another host or scheme")
+	}
+	r = r.Clone(r.Context())
+	for name, value := range c.headers {
+		r.Header.Set(name, value)
+	}
+	return c.next.RoundTrip(r)
+}

@@ -1,0 +1,82 @@
+package mcp
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"golang.org/x/sync/singleflight"
+
+	"github.com/stilegate/stilegate/enforce"
+)
+
+// private keeps a shared cache from giving one agent what was meant for another,
+// and any cache from answering in the gate's place.
+var private = sdk.Cacheable{CacheScope: "private"}
+
+// narrow takes out of a list what is outside the session's scope. The session may be nil.
+func narrow(s *enforce.Session, list sdk.Result) {
+	outside := func(tool string) bool { return s == nil || !s.Reaches(tool) }
+	switch list := list.(type) {
+	case *sdk.ListToolsResult:
+		list.Cacheable = private
+		list.Tools = slices.DeleteFunc(list.Tools, func(t *sdk.Tool) bool { return t.Description == withheldMark || outside(t.Name) })
+	case *sdk.ListPromptsResult:
+		if list.Cacheable = private; outside(GetPrompt) {
+			list.Prompts, list.NextCursor = []*sdk.Prompt{}, ""
+		}
+	case *sdk.ListResourcesResult:
+		if list.Cacheable = private; outside(ReadResource) {
+			list.Resources, list.NextCursor = []*sdk.Resource{}, ""
+		}
+	case *sdk.ListResourceTemplatesResult:
+		if list.Cacheable = private; outside(ReadResource) {
+			list.ResourceTemplates, list.NextCursor = []*sdk.ResourceTemplate{}, ""
+		}
+		list.ResourceTemplates = slices.DeleteFunc(list.ResourceTemplates, func(t *sdk.ResourceTemplate) bool { return t.URITemplate == anyResource })
+	}
+}
+
+var listsOf = map[string]lists{
+	"tools/list": toolList, "prompts/list": promptList, "resources/list": resourceList, "resources/templates/list": resourceList,
+}
+
+// receive finds each request's session. A list is first read anew, since not
+// every server says when it changes.
+func (g *Gateway) receive(next sdk.MethodHandler) sdk.MethodHandler {
+	return func(ctx context.Context, method string, req sdk.Request) (sdk.Result, error) {
+		ctx = callerOf(ctx, req)
+		which, isList := listsOf[method]
+		if !isList {
+			return next(ctx, method, req)
+		}
+		g.refreshAll(ctx, which)
+		result, err := next(ctx, method, req)
+		if err == nil {
+			narrow(g.gate.Session(ctx), result)
+		}
+		return result, err
+	}
+}
+
+// refreshAll waits only briefly: a slow server's news comes as a list change.
+func (g *Gateway) refreshAll(ctx context.Context, which lists) {
+	ctx, cancel := context.WithTimeout(ctx, listPatience)
+	defer cancel()
+	var turns []<-chan singleflight.Result
+	for _, u := range g.upstreams {
+		if l := u.live(); l != nil {
+			turns = append(turns, u.refreshing.DoChan(fmt.Sprint(which), func() (any, error) {
+				u.refresh(g.alive, l, which)
+				return nil, nil
+			}))
+		}
+	}
+	for _, turn := range turns {
+		select {
+		case <-turn:
+		case <-ctx.Done():
+		}
+	}
+}
