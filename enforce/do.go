@@ -44,12 +44,7 @@ func (g *Gate) Do(ctx context.Context, tool string, args any,
 // Check returns the decision that a call would get now. It spends, holds and
 // records nothing, and so promises nothing.
 func (g *Gate) Check(ctx context.Context, tool string, args any) verdict.Decision {
-	c := borrowCall(tool, args)
-	defer c.giveBack()
-	defer c.release()
-	c.askOnly = true
-	c.decide(ctx, g)
-	return c.decision
+	return g.CheckWith(ctx, tool, args, nil)
 }
 
 // Explain is [Gate.Check] with every rule that matched or failed.

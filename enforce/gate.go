@@ -73,6 +73,8 @@ type Config struct {
 	// Alerts are where this process delivers alerts, its own and those of others.
 	// Without any, alerts are only stored.
 	Alerts []alert.Sink
+	// Tracer, if set, is told of each call, for spans and metrics.
+	Tracer Tracer
 }
 
 // A Gate judges, records and lets through the calls of any number of sessions.

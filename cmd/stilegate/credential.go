@@ -1,0 +1,91 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stilegate/stilegate/enforce"
+	"github.com/stilegate/stilegate/enforce/server"
+)
+
+func credentialCommand() *cobra.Command {
+	return group("credential", "Make, list and revoke what programs show to `stilegate serve`",
+		makeCredentialCommand(), listCredentialsCommand(), revokeCredentialCommand())
+}
+
+func makeCredentialCommand() *cobra.Command {
+	var o options
+	var c server.Credential
+	var facts string
+	var lasts time.Duration
+	cmd := &cobra.Command{
+		Use: "make", Short: "Print a new credential for an agent or an enforcer", Args: cobra.NoArgs,
+		Example: "  stilegate credential make --agent support-1 --role support --for 8h\n  stilegate credential make --agent proxy-1 --enforces support",
+	}
+	o.stateFlag(cmd)
+	f := cmd.Flags()
+	f.StringVar(&c.Agent.ID, "agent", "", "the `id` of the agent or enforcer")
+	f.StringVar(&c.Agent.Role, "role", "", "the agent's `role`")
+	f.IntVar(&c.Agent.Level, "level", 0, "the agent's level, in a policy without roles")
+	f.StringVar(&c.Session, "session", "", "the session's `id` (default: the agent's)")
+	f.StringVar(&c.Task, "task", "", "the `task`")
+	f.StringVar(&facts, "facts", "", "the session's facts, as a JSON `object`")
+	f.DurationVar(&lasts, "for", 30*24*time.Hour, "how long it lasts")
+	f.BoolVar(&c.MCP, "mcp", false, "open the MCP gateway, in place of binding decisions")
+	f.StringArrayVar(&c.Enforces, "enforces", nil, "list it as an enforcer for the agents in this `role`, or * for all; may be repeated")
+	cmd.MarkFlagsOneRequired("agent")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		c.Facts, c.Expires = []byte(facts), time.Now().Add(lasts)
+		return o.with(cmd, enforce.Attach, func(gate *enforce.Gate) error {
+			secret, err := server.Issue(cmd.Context(), gate, c)
+			if err == nil {
+				fmt.Println(secret)
+			}
+			return err
+		})
+	}
+	return cmd
+}
+
+func listCredentialsCommand() *cobra.Command {
+	var o options
+	cmd := &cobra.Command{Use: "list", Short: "List the credentials that have not expired", Args: cobra.NoArgs}
+	o.stateFlag(cmd)
+	o.jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return o.withState(cmd, func(gate *enforce.Gate) error {
+			all, err := server.Credentials(cmd.Context(), gate)
+			if err != nil {
+				return err
+			}
+			if o.json {
+				return printJSON(all)
+			}
+			t := newTable("ID", "AGENT", "ROLE", "SESSION", "OPENS", "ENFORCES", "EXPIRES")
+			for _, c := range all {
+				opens := "decisions"
+				if c.MCP {
+					opens = "mcp"
+				}
+				if err := t.row(c.ID, c.Agent.ID, c.Agent.Role, c.Session, opens, strings.Join(c.Enforces, ", "), c.Expires.Format(time.RFC3339)); err != nil {
+					return err
+				}
+			}
+			return t.flush()
+		})
+	}
+	return cmd
+}
+
+func revokeCredentialCommand() *cobra.Command {
+	var o options
+	cmd := &cobra.Command{Use: "revoke ID|CREDENTIAL", Short: "End a credential at once", Args: cobra.ExactArgs(1)}
+	o.stateFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return o.withState(cmd, func(gate *enforce.Gate) error { return server.Revoke(cmd.Context(), gate, args[0]) })
+	}
+	return cmd
+}

@@ -1,0 +1,120 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stilegate/stilegate/enforce"
+	"github.com/stilegate/stilegate/enforce/alert"
+	"github.com/stilegate/stilegate/enforce/mcp"
+	"github.com/stilegate/stilegate/enforce/server"
+)
+
+type serveOptions struct {
+	options
+	server.Config
+	access                               server.Access
+	certificate, key, collector, servers string
+	webhooks                             []string
+	follow, observe, buffered, noReload  bool
+}
+
+func serveCommand() *cobra.Command {
+	var o serveOptions
+	cmd := &cobra.Command{Use: "serve", Short: "Serve the console, the query API, MCP over HTTP and OpenShell's hooks", Args: cobra.NoArgs}
+	o.policyFlag(cmd)
+	o.stateFlag(cmd)
+	f := cmd.Flags()
+	f.BoolVar(&o.follow, "follow", false, "enforce the state's active version of the policy, and no file")
+	f.BoolVar(&o.noReload, "no-reload", false, "keep the policy as it is when its file changes")
+	f.BoolVar(&o.observe, "observe", false, "judge and log calls, and let them run whatever the verdict")
+	f.BoolVar(&o.buffered, "buffered", false, "answer before a decision is on disk")
+	f.StringVar(&o.Address, "listen", server.DefaultAddress, "the `address` and port; any but loopback needs TLS")
+	f.StringVar(&o.certificate, "tls-cert", "", "the certificate chain's PEM `file`")
+	f.StringVar(&o.key, "tls-key", "", "the certificate's key `file`")
+	f.StringArrayVar(&o.Hosts, "host", nil, "a DNS `name` under which the server is reached; may be repeated")
+	f.StringVar(&o.access.Team, "access-team", "", "require a Cloudflare Access token of this team's `domain`")
+	f.StringVar(&o.access.Audience, "access-audience", "", "the Access application's AUD `tag`")
+	f.StringVar(&o.access.Keys, "access-keys", "", "the `URL` or file of the Access keys (default: the team's)")
+	f.StringVar(&o.servers, "servers", "", "serve the MCP servers of this mcpServers `file` at /mcp")
+	f.IntVar(&o.MaxConnections, "max-connections", 0, "the most open connections (default 4096)")
+	f.IntVar(&o.Rate, "rate", 0, "the most calls a second for each credential (default 50000)")
+	f.IntVar(&o.MaxSessions, "max-sessions", 0, "the most sessions kept open (default 10000)")
+	f.DurationVar(&o.SessionIdle, "session-idle", 0, "how long an unused session is kept open (default 30m)")
+	f.StringArrayVar(&o.webhooks, "webhook", nil, "a `URL` to post alerts to, signed with STILEGATE_WEBHOOK_SECRET; may be repeated")
+	f.StringVar(&o.collector, "otlp", "", "the `URL` of an OpenTelemetry collector for spans")
+	cmd.MarkFlagsMutuallyExclusive("follow", "policy")
+	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if err := o.complete(cmd); err != nil {
+			return err
+		}
+		if o.Telemetry, err = server.NewTelemetry(cmd.Context(), o.collector); err != nil {
+			return err
+		}
+		return closing(o.with(cmd, o.open, func(gate *enforce.Gate) error { return o.serve(cmd, gate) }), o.Telemetry.Close())
+	}
+	return cmd
+}
+
+// complete reads what the flags name. A flag that is given but empty still
+// counts, so that an unset variable in a script switches no protection off.
+func (o *serveOptions) complete(cmd *cobra.Command) error {
+	given := cmd.Flags().Changed
+	if o.follow {
+		o.policy = ""
+	}
+	if given("access-team") || given("access-audience") || given("access-keys") {
+		o.Access = &o.access
+	}
+	if given("servers") {
+		servers, err := mcp.LoadServers(o.servers)
+		if err != nil {
+			return err
+		}
+		o.MCP = &mcp.Config{Servers: servers}
+	}
+	if given("tls-cert") {
+		pair, err := tls.LoadX509KeyPair(o.certificate, o.key)
+		if err != nil {
+			return fmt.Errorf("the TLS certificate: %w", err)
+		}
+		o.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}
+	}
+	return nil
+}
+
+func (o *serveOptions) open(ctx context.Context, config enforce.Config) (*enforce.Gate, error) {
+	config.Observe, config.Buffered, config.NoReload, config.Tracer = o.observe, o.buffered, o.noReload, o.Telemetry.Tracer
+	config.Alerts = []alert.Sink{alert.Slog(slog.Default())}
+	var hooks []alert.Webhook
+	for _, url := range o.webhooks {
+		hooks = append(hooks, alert.Webhook{URL: url, Secret: os.Getenv("STILEGATE_WEBHOOK_SECRET")})
+	}
+	if url := os.Getenv("STILEGATE_SLACK_WEBHOOK"); url != "" { // the URL is a secret, so it is no flag
+		hooks = append(hooks, alert.Webhook{URL: url, Slack: true})
+	}
+	for _, hook := range hooks {
+		sink, err := hook.Sink()
+		if err != nil {
+			return nil, err
+		}
+		config.Alerts = append(config.Alerts, sink)
+	}
+	return enforce.Open(ctx, config)
+}
+
+func (o *serveOptions) serve(cmd *cobra.Command, gate *enforce.Gate) error {
+	s, err := server.Listen(cmd.Context(), gate, o.Config)
+	if err != nil {
+		return err
+	}
+	fmt.Println("listening on", s.URL())
+	fmt.Printf("to sign in to the console, run `stilegate login --url %s`\n", s.URL())
+	return s.Serve(cmd.Context())
+}

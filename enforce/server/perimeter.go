@@ -1,0 +1,90 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"hash/maphash"
+	"net"
+	"net/http"
+	"strings"
+
+	"github.com/golang-jwt/jwt/v5"
+	"golang.org/x/time/rate"
+
+	"github.com/stilegate/stilegate/enforce/internal/jwks"
+)
+
+// Access names the Cloudflare Access application in front of a server. Its
+// token is needed as well as a credential or a sign-in, never in place of one.
+type Access struct {
+	// Team is the team's domain, such as "example.cloudflareaccess.com".
+	Team string
+	// Audience is the application's AUD tag.
+	Audience string
+	// Keys is a URL or a file with the signing keys, by default the team's own URL.
+	Keys string
+}
+
+// open returns a wrapper that requires the token.
+func (a *Access) open(ctx context.Context) (func(http.Handler) http.Handler, error) {
+	if a == nil {
+		return func(h http.Handler) http.Handler { return h }, nil
+	}
+	config := jwks.Config{Keys: a.Keys, Algorithm: "RS256", Audience: a.Audience}
+	if team := strings.Trim(strings.TrimPrefix(strings.ToLower(a.Team), "https://"), "/"); team != "" {
+		config.Issuer = "https://" + team
+	}
+	if config.Keys == "" {
+		config.Keys = config.Issuer + "/cdn-cgi/access/certs"
+	}
+	verifier, err := jwks.Open(ctx, config)
+	if err != nil {
+		return nil, fmt.Errorf("for Cloudflare Access: %w", err)
+	}
+	return func(next http.Handler) http.Handler {
+		return handler(func(w http.ResponseWriter, r *http.Request) error {
+			if _, err := verifier.Verify(r.Header.Get("Cf-Access-Jwt-Assertion"), new(jwt.RegisteredClaims)); err != nil {
+				return fail(http.StatusForbidden, "the request has no valid Cloudflare Access token: %w", err)
+			}
+			next.ServeHTTP(w, r)
+			return nil
+		})
+	}, nil
+}
+
+// strangers limits the requests that have no credential. Its buckets are fixed
+// in number, so that no flood of addresses grows it.
+type strangers struct {
+	seed    maphash.Seed
+	buckets *[1024]*rate.Limiter
+}
+
+const strangerRate = 200
+
+var errTooFast = fail(http.StatusTooManyRequests, "too many requests: slow down")
+
+func newStrangers() strangers {
+	s := strangers{maphash.MakeSeed(), new([1024]*rate.Limiter)}
+	for i := range s.buckets {
+		s.buckets[i] = rate.NewLimiter(strangerRate, strangerRate)
+	}
+	return s
+}
+
+// allow takes one request from the bucket of an address and a name.
+func (s strangers) allow(r *http.Request, name string) bool {
+	host, _, _ := net.SplitHostPort(r.RemoteAddr)
+	return s.buckets[maphash.Comparable(s.seed, [2]string{host, name})%uint64(len(s.buckets))].Allow()
+}
+
+// limit counts each sign-in apart: behind a tunnel all share one address, and
+// a flood must not keep people from the console.
+func (s strangers) limit(next http.Handler) http.Handler {
+	return handler(func(w http.ResponseWriter, r *http.Request) error {
+		if !s.allow(r, r.Header.Get("Authorization")) {
+			return errTooFast
+		}
+		next.ServeHTTP(w, r)
+		return nil
+	})
+}

@@ -1,0 +1,37 @@
+package enforce
+
+import (
+	"context"
+	"time"
+
+	"github.com/stilegate/stilegate/audit"
+	"github.com/stilegate/stilegate/verdict"
+)
+
+// A Tracer is told of each call once its decision is recorded, and has no say
+// in it. If the call runs, it does so under the returned context, which must
+// derive from ctx, and end is told how it ended. Package otel makes one.
+type Tracer func(ctx context.Context, call Traced) (_ context.Context, end func(audit.Status))
+
+// Traced is what a [Tracer] learns of a call: no arguments, facts or result.
+type Traced struct {
+	// Decision is the one in the log. Its Conditions are left out.
+	verdict.Decision
+	// Runs says whether the call goes ahead, as any may where the gate only observes.
+	Runs    bool
+	Time    time.Time
+	Tool    string
+	Agent   verdict.Agent
+	Session string
+	Entry   audit.ID
+}
+
+// trace returns the context for the call to run under.
+func (c *Call) trace(ctx context.Context) context.Context {
+	t := Traced{Decision: *c.logged(), Runs: !c.refused(), Time: c.at, Tool: c.tool, Agent: c.agent, Entry: c.receipt.ID}
+	if t.Conditions = nil; c.session != nil {
+		t.Session = c.session.id
+	}
+	ctx, c.traced = c.gate.config.Tracer(ctx, t)
+	return ctx
+}
