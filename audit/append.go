@@ -13,6 +13,7 @@ import (
 
 // Decide appends a decision, with content unless c is nil. It returns once both
 // are durable, unless the log is buffered. It keeps neither d nor c.
+// If an error comes with an id, the entry may yet be in the log.
 func (l *Log) Decide(d *Decision, c *Content) (Receipt, error) {
 	return l.append(c, !l.buffered, func(b []byte, e encoder) []byte { return e.decision(b, &l.id, &l.clock, d) })
 }
@@ -20,8 +21,12 @@ func (l *Log) Decide(d *Decision, c *Content) (Receipt, error) {
 // Outcome appends how a call ended, with content unless c is nil. The entry is
 // written behind: with the next durable one, within a second, or by Close.
 func (l *Log) Outcome(o *Outcome, c *Content) error {
-	_, err := l.append(c, false, func(b []byte, e encoder) []byte { return e.outcome(b, &l.clock, o) })
-	return err
+	return l.enqueue(&ticket{patient: true}, c, false, func(b []byte, e encoder) []byte {
+		if l.pending.n == 0 {
+			return e.outcome(b, &l.id, &l.clock, o) // so that every batch names its writer
+		}
+		return e.outcome(b, nil, &l.clock, o)
+	})
 }
 
 // Event appends an entry of any other kind, with content unless c is nil.
@@ -53,7 +58,7 @@ func (l *Log) append(c *Content, durable bool, entry func([]byte, encoder) []byt
 		return Receipt{ID: t.id, Index: -1, batch: t.batch, place: t.place}, nil
 	}
 	if err := l.commit(t.batch, t.lead); err != nil {
-		return Receipt{}, err
+		return Receipt{ID: t.id, Index: -1}, err
 	}
 	return Receipt{ID: t.id, Index: t.batch.first + int64(t.place)}, nil
 }
@@ -64,6 +69,8 @@ type ticket struct {
 	batch *batch
 	place int
 	lead  bool // its holder is to write the batch
+
+	patient bool // it is of a call that has run, and is taken during an outage too
 }
 
 // enqueue encodes a record straight into the pending batch.
@@ -74,7 +81,7 @@ func (l *Log) enqueue(t *ticket, c *Content, durable bool, entry func([]byte, en
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if err := l.waitForRoom(); err != nil {
+	if err := l.waitForRoom(t.patient); err != nil {
 		return err
 	}
 	binary.BigEndian.PutUint64(l.id[8:], binary.BigEndian.Uint64(l.id[8:])+1)

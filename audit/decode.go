@@ -41,6 +41,7 @@ func (c *cursor) decision(id *ID, d *Decision) bool {
 
 func (c *cursor) outcome(o *Outcome) bool {
 	c.need(`{"kind":"outcome"`)
+	c.hex(`,"id":`, new([16]byte))
 	o.Time = c.time()
 	c.hex(`,"decision":`, (*[16]byte)(&o.Decision))
 	o.Status = Status(c.field(`,"status":`))

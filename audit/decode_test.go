@@ -28,7 +28,7 @@ func sampleEntries(t testing.TB) (entries []string) {
 		entries = append(entries, string(uncut.decision(nil, &ID{1}, new(clock), &d))+`,"kept":"00"}`)
 	}
 	for _, o := range []Outcome{{Time: at}, {at, ID{2}, OK, 17, Digest{3}, []string{"x"}, amounts}} {
-		entries = append(entries, string(uncut.outcome(nil, new(clock), &o))+"}")
+		entries = append(entries, string(uncut.outcome(nil, nil, new(clock), &o))+"}")
 	}
 	event := Event{Kind: "grant", Time: at, Agent: verdict.Agent{ID: "a"}, Task: "t"}
 	return append(entries, string(uncut.event(nil, &ID{4}, new(clock), &event, []byte(`{"a":"}"}`)))+"}")

@@ -47,8 +47,11 @@ func (e encoder) decision(b []byte, id *ID, c *clock, d *Decision) []byte {
 	return b
 }
 
-func (e encoder) outcome(b []byte, c *clock, o *Outcome) []byte {
-	b = c.append(append(b, `{"kind":"outcome"`...), o.Time)
+func (e encoder) outcome(b []byte, id *ID, c *clock, o *Outcome) []byte {
+	if b = append(b, `{"kind":"outcome"`...); id != nil {
+		b = appendHex(append(b, `,"id":`...), (*[16]byte)(id))
+	}
+	b = c.append(b, o.Time)
 	b = appendHex(append(b, `,"decision":`...), (*[16]byte)(&o.Decision))
 	b = e.text(append(b, `,"status":`...), string(o.Status))
 	b = strconv.AppendInt(append(b, `,"size":`...), o.Size, 10)

@@ -63,7 +63,7 @@ func TestEncoderAgreesWithEncodingJSON(t *testing.T) {
 		requireJSON(t, struct {
 			head
 			Outcome
-		}{head{Kind: KindOutcome}, o}, append(uncut.outcome(nil, &c, &o), '}'))
+		}{head{Kind: KindOutcome}, o}, append(uncut.outcome(nil, nil, &c, &o), '}'))
 
 		e := Event{text(), when(), agent, text(), text(), 7, false}
 		requireJSON(t, struct {

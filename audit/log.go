@@ -43,6 +43,8 @@ type Options struct {
 //
 // Once a write has failed, nobody knows whether it landed, so every later
 // append fails with [Log.Err]. Opening the storage again finds out and goes on.
+// After [ErrUnavailable] the log does that by itself, and loses nothing: it
+// refuses all but outcomes until it has written what failed.
 type Log struct {
 	storage  Storage
 	ctx      context.Context // of background work, never cancelled
@@ -52,7 +54,7 @@ type Log struct {
 
 	queue
 	publisher
-	failure atomic.Pointer[error]
+	failure, outage atomic.Pointer[error]
 
 	stop    chan struct{}
 	workers sync.WaitGroup
@@ -118,16 +120,22 @@ func (l *Log) Digest(data []byte) Digest {
 	return Digest(h.Sum(sum[:0]))
 }
 
-// Err returns the failure that stopped the log, or nil.
+// Err returns the failure that has stopped the log, for good or for now, or nil.
 func (l *Log) Err() error {
 	if err := l.failure.Load(); err != nil {
+		return *err
+	}
+	if err := l.outage.Load(); err != nil {
 		return *err
 	}
 	return nil
 }
 
-// fail stops the log, and returns the first failure.
+// fail stops the log, unless err may pass, and returns the first failure.
 func (l *Log) fail(err error) error {
+	if errors.Is(err, ErrUnavailable) {
+		return fmt.Errorf("audit: %w", err)
+	}
 	err = fmt.Errorf("audit: the log has stopped: %w", err)
 	l.failure.CompareAndSwap(nil, &err)
 	l.mu.Lock()
@@ -156,6 +164,7 @@ func (l *Log) Flush(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	l.resend()
 	if err := l.drain(); err != nil {
 		return err
 	}

@@ -4,10 +4,11 @@ import (
 	"context"
 	"crypto"
 	"errors"
-	"fmt"
 	"io/fs"
 	"sync"
 	"time"
+
+	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/stilegate/stilegate/audit/internal/signing"
 	"github.com/stilegate/stilegate/audit/internal/tiles"
@@ -22,7 +23,8 @@ type publisher struct {
 	updating sync.Mutex
 	signers  []crypto.Signer // the user's
 	opener   *vault.Vault
-	size     int64 // of the latest checkpoint seen
+	seen     tlog.Tree // of the latest checkpoint
+	marked   mark
 }
 
 func (l *Log) update(ctx context.Context, fn func(Tx) error) error {
@@ -97,14 +99,10 @@ func (l *Log) head(ring *signing.Ring) (signing.Head, error) {
 		return signing.Head{}, err
 	}
 	head, _, err := ring.Accepted(time.Now()).Open(signed)
-	if err == nil && head.N < l.size {
-		err = fmt.Errorf("it went back from %d entries to %d", l.size, head.N)
-	}
 	if err != nil {
 		return head, badCheckpoint(err)
 	}
-	l.size = head.N
-	return head, nil
+	return head, l.witness(head.Tree)
 }
 
 func (l *Log) sign(tx Tx, ring *signing.Ring, head signing.Head) error {
@@ -119,7 +117,7 @@ func (l *Log) sign(tx Tx, ring *signing.Ring, head signing.Head) error {
 	if err := tx.Commit(checkpointName, signed); err != nil {
 		return err
 	}
-	l.size = head.N
+	l.seen = head.Tree
 	return nil
 }
 
@@ -148,10 +146,7 @@ func (l *Log) publishAll() error {
 	if err != nil {
 		return l.fail(err)
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.backlog -= backlog
-	l.room.Broadcast()
+	l.published(backlog)
 	return nil
 }
 

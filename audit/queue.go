@@ -1,10 +1,10 @@
 package audit
 
 import (
-	"cmp"
 	"fmt"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/stilegate/stilegate/audit/internal/vault"
@@ -32,9 +32,11 @@ type queue struct {
 	closed  bool
 	room    sync.Cond
 
-	turn     sync.Mutex   // held by whoever writes a batch
-	sealer   *vault.Vault // under turn
-	released int          // under turn: how many waited for the last batch
+	turn     sync.Mutex    // held by whoever writes a batch
+	sealer   *vault.Vault  // under turn
+	released int           // under turn: how many waited for the last batch
+	unsent   []unsentBatch // under turn
+	end      atomic.Int64  // the index after the last entry written
 
 	full, behind chan struct{}
 }
@@ -64,9 +66,12 @@ func signal(c chan<- struct{}) {
 	}
 }
 
-func (l *Log) waitForRoom() error {
+// waitForRoom lets an entry that is patient wait out an outage in memory.
+func (l *Log) waitForRoom(patient bool) error {
 	for {
 		switch err := l.Err(); {
+		case err != nil && patient && !l.closed && l.failure.Load() == nil && len(l.pending.data) < maxPending:
+			return nil
 		case err != nil:
 			return err
 		case l.closed:
@@ -123,35 +128,36 @@ func (b *batch) write(l *Log) {
 			b.err = l.fail(fmt.Errorf("the storage panicked: %v", r))
 		}
 	}()
-	if b.err = l.Err(); b.err != nil {
-		return
-	}
 	b.data = l.sealer.Seal(b.data)
-	if b.first, b.err = l.storage.Append(l.ctx, b.data, b.n, b.waiting > 0); b.err != nil {
-		b.err = l.fail(b.err)
-	}
+	l.send(b)
 }
 
 // drain writes every entry appended so far to the journal.
 func (l *Log) drain() error {
+	if err := l.Err(); err != nil {
+		return err
+	}
 	l.mu.Lock()
 	b, lead := l.written, false
 	if l.pending.n > 0 {
 		b, lead = l.pending, l.pending.claim()
 	}
 	l.mu.Unlock()
-	if b == nil {
-		return l.Err()
+	if b != nil {
+		_ = l.commit(b, lead) // its failure is in Err, unless it has been sent again since
 	}
-	return cmp.Or(l.commit(b, lead), l.Err())
+	return l.Err()
 }
 
 // The background workers leave their failures in Err.
 
-func (l *Log) writeBehind() { _ = l.drain() }
+func (l *Log) writeBehind() {
+	l.resend()
+	_ = l.drain()
+}
 
 func (l *Log) publishBehind() {
-	if l.drain() == nil {
+	if l.drain() == nil && !l.publishedByPeer() {
 		_ = l.publishAll()
 	}
 }

@@ -7,6 +7,8 @@ import "context"
 // never sees a key or content in clear text. Its methods may be called
 // concurrently. Package audittest checks an implementation.
 //
+// A failure stops a [Log] for good, unless it is [ErrUnavailable].
+//
 // Names are slash-separated. Those under "log/" are the tlog-tiles tree.
 type Storage interface {
 	// Append adds a batch of n entries to the end of the journal, whole or not

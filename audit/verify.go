@@ -46,7 +46,7 @@ type Report struct {
 }
 
 // Verify hashes every entry, and checks every tile and the checkpoint against
-// them. A log that fails gives an error that is [ErrCorrupt], and that names the
+// them, and that no writer has dropped or repeated any. A log that fails gives an error that is [ErrCorrupt], and that names the
 // first bad entry or file. It holds one bundle of entries at a time.
 func Verify(ctx context.Context, s Storage, o VerifyOptions) (*Report, error) {
 	view, err := newView(ctx, s, o.Secret)
@@ -54,6 +54,7 @@ func Verify(ctx context.Context, s Storage, o VerifyOptions) (*Report, error) {
 		return nil, err
 	}
 	v := &verifier{walker: walker{view: view, progress: o.Progress}}
+	v.census.counts = map[[vault.WriterSize]byte]*uint64{}
 	signed, head, err := v.checkpoint()
 	if err != nil {
 		return nil, err
@@ -80,7 +81,7 @@ func Verify(ctx context.Context, s Storage, o VerifyOptions) (*Report, error) {
 		}
 	}
 	v.progress = nil
-	if err := v.rest(v.checkContent); err != nil {
+	if err := v.rest(v.check); err != nil {
 		return nil, err
 	}
 	v.Origin, v.Size, v.Root, v.Checkpoint, v.Pending = head.Origin, head.N, head.Hash.String(), string(signed), v.index-head.N
@@ -93,6 +94,7 @@ type verifier struct {
 	Report
 	trusted signing.Trusted
 	earlier []earlier
+	census  census
 	leaves  []byte // the stored hashes of the bundle being visited
 	tile    []byte
 }
@@ -152,7 +154,7 @@ func (v *verifier) tree(tree tlog.Tree) error {
 		if bytes.HasPrefix(entry, []byte(`{"kind":"`+KindRotation+`"`)) {
 			v.follow(entry)
 		}
-		return v.checkContent(entry)
+		return v.check(entry)
 	})
 	if err := cmp.Or(err, above.Wait()); err != nil {
 		return err
@@ -226,6 +228,13 @@ func (v view) extends(head signing.Head, e earlier) error {
 		err = tiles.Corrupt("it was rewritten: its first %d entries are not those of %s", e.N, e.name)
 	}
 	return err
+}
+
+func (v *verifier) check(entry []byte) error {
+	if err := v.census.add(v.index, entry); err != nil {
+		return err
+	}
+	return v.checkContent(entry)
 }
 
 func (v *verifier) checkContent(entry []byte) error {
