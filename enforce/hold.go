@@ -185,6 +185,7 @@ func (c *Call) await(ctx context.Context) bool {
 	if c.decision.Verdict != verdict.Escalate || c.held == nil || ctx.Value(waitKey{}) == nil {
 		return false
 	}
+	c.announceWait()
 	flight := c.gate.freezes.Fly(ctx, c.session.lineage)
 	defer flight.Land()
 	defer context.AfterFunc(c.gate.alive, flight.Land)()

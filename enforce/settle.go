@@ -45,6 +45,8 @@ type outcome struct {
 	size      int64     // of the whole result, where result is only a part of it
 	unknown   bool      // the gate was not shown the result
 	nothing   bool      // nobody answered, so there is nothing to label
+	answered  bool      // result is the tool's own word, even with an error
+	rest      []byte    // JSON that came with the result, and gets its labels
 	abandoned bool
 	labels    []string // besides those of the policy's sources
 }
@@ -106,6 +108,9 @@ func (o *outcome) fingerprint() uint64 {
 		return rand.Uint64()
 	}
 	sum := xxhash.Sum64(o.result)
+	if o.rest != nil {
+		sum += xxhash.Sum64(o.rest)
+	}
 	if o.err != nil {
 		sum ^= xxhash.Sum64(binary.BigEndian.AppendUint64([]byte(o.err.Error()), sum))
 	}
@@ -129,13 +134,16 @@ func (c *Call) learn(ctx context.Context, o *outcome, entry *audit.Outcome, kept
 	for _, a := range c.acts {
 		a.Session = c.action.Session
 		labels = append(labels, a.plan.Labels(a.Action, result)...)
-		if o.unknown || o.err != nil || o.abandoned {
+		if o.unknown || o.err != nil && !o.answered || o.abandoned {
 			continue
 		}
 		if a.plan.Failed(a.Action, result) {
 			if len(c.acts) == 1 || a.Action == &c.action {
 				entry.Status = audit.NoEffect
 			}
+			continue
+		}
+		if o.err != nil {
 			continue
 		}
 		for _, m := range a.plan.Remember(a.Action, result) {
@@ -149,6 +157,9 @@ func (c *Call) learn(ctx context.Context, o *outcome, entry *audit.Outcome, kept
 
 	if result == nil && len(labels) > 0 {
 		result = canon.Result(o.result)
+	}
+	if o.rest != nil {
+		result = []any{result, canon.Result(o.rest)}
 	}
 	if o.err != nil {
 		result = []any{result, o.err.Error()}

@@ -24,7 +24,7 @@ func main() {
 
 func rootCommand() *cobra.Command {
 	root := group("stilegate", "Decide what AI agents may do, and prove it afterwards",
-		checkCommand(), evalCommand(), runCommand(), replayCommand(), auditCommand(), budgetCommand(), keyCommand(), tokenCommand(),
+		checkCommand(), evalCommand(), runCommand(), mcpCommand(), replayCommand(), auditCommand(), budgetCommand(), keyCommand(), tokenCommand(),
 		approvalsCommand(), freezeCommand(), unfreezeCommand(), frozenCommand(), policyCommand(), alertsCommand())
 	// So that a script can pass the same flags to every command. One that takes
 	// no policy goes by what the gate has stored.
