@@ -1,7 +1,6 @@
 package enforce
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/stilegate/stilegate/enforce/internal/canon"
@@ -64,7 +63,7 @@ func (c *Call) expand(own act, builtin string, from map[string]string) error {
 	if err != nil {
 		return err
 	}
-	call, err := resolver.Expand(builtin, renamed(own.Args, from))
+	call, err := resolver.Expand(builtin, canon.Rename(own.Args, from))
 	if err != nil {
 		return err
 	}
@@ -90,24 +89,6 @@ func (c *Call) expand(own act, builtin string, from map[string]string) error {
 		c.acts = append(c.acts, own)
 	}
 	return nil
-}
-
-// renamed returns a tool's arguments under the names that its built-in has for them.
-func renamed(args map[string]any, from map[string]string) map[string]any {
-	if len(from) == 0 {
-		return args
-	}
-	out := maps.Clone(args)
-	for name, own := range from {
-		delete(out, name)
-		delete(out, own)
-	}
-	for name, own := range from {
-		if value, given := args[own]; given {
-			out[name] = value
-		}
-	}
-	return out
 }
 
 // ownAct returns the call under its own name, if it is judged as a built-in tool too.

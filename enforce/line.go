@@ -25,6 +25,31 @@ type line struct {
 	want   *verdict.Verdict
 }
 
+// A Line is a call as an [Evaluator] reads it. What the text leaves out is zero.
+type Line struct {
+	Tool, Session, Parent string
+	Agent                 *verdict.Agent
+	Args, Facts           json.RawMessage
+	Result                []byte
+	Want                  *verdict.Verdict
+}
+
+// ParseLine reads a line without judging it. Its error is an [ErrNoCall].
+func ParseLine(text []byte) (Line, error) {
+	l, err := parseLine(text)
+	if err == nil {
+		l.args, _, err = canon.Args(l.args)
+	}
+	if err != nil {
+		return Line{}, fmt.Errorf("%w: %w", ErrNoCall, err)
+	}
+	out := Line{Tool: l.tool, Session: l.session, Parent: l.parent, Agent: l.agent, Args: l.args, Result: l.result, Want: l.want}
+	if l.facts != nil {
+		out.Facts = l.facts.json
+	}
+	return out, nil
+}
+
 func parseLine(text []byte) (*line, error) {
 	l := new(line)
 	err := eachField(text, func(key string, raw json.RawMessage) (known bool, err error) {

@@ -1,0 +1,175 @@
+package analysis
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"net"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/stilegate/stilegate/audit"
+	"github.com/stilegate/stilegate/verdict"
+)
+
+// A Call is one that an agent made. Without a Tool it only says whose a session is.
+type Call struct {
+	Agent           verdict.Agent
+	Session, Parent string
+	Tool            string
+	Args, Facts     json.RawMessage // Args is nil if they were not kept
+	Result          []byte          // nil if it is not known
+	Verdict         verdict.Verdict
+}
+
+// Calls is a stream of calls, which ends with its first error. A Call is good
+// until the next.
+type Calls = iter.Seq2[*Call, error]
+
+// FromLog streams the decisions of a log. The query needs its secret for their arguments.
+func FromLog(ctx context.Context, s audit.Storage, q audit.Query) Calls {
+	q.Unmasked = true
+	return func(yield func(*Call, error) bool) {
+		var c Call
+		for e, err := range audit.Read(ctx, s, q) {
+			switch {
+			case err != nil:
+				yield(nil, err)
+				return
+			case e.Decision != nil:
+				d := e.Decision
+				c = Call{Agent: d.Agent, Session: d.Session, Parent: d.Parent, Tool: d.Tool, Verdict: d.Verdict, Result: sameResult}
+				if e.Content != nil {
+					c.Args, c.Facts = e.Content.Args, e.Content.Facts
+				}
+			case e.Event != nil && e.Event.Session != "":
+				c = Call{Agent: e.Event.Agent, Session: e.Event.Session}
+			default:
+				continue
+			}
+			if !yield(&c, nil) {
+				return
+			}
+		}
+	}
+}
+
+// sameResult stands for the results that a log does not keep.
+var sameResult = []byte("?")
+
+// A Need is one thing that a scope must list for a call to pass.
+type Need struct {
+	List List
+	Name string // a tool, host, resolved path, resource, program or variable; "" if it cannot be known
+	Port int    // of a host
+	// Words follow a program, or are the one value of a variable. Each is a
+	// string or a [verdict.Unknown].
+	Words []any
+	File  string // of a program
+	// Free marks a shell builtin that needs no listing, but is all of its call.
+	Free bool
+}
+
+// A Resolver returns what a call needs. Only a gate's own parsers can tell, so
+// package replay has the one to use.
+type Resolver func(*Call) ([]Need, error)
+
+func (n *Need) in(m *verdict.Matcher) bool {
+	switch n.List {
+	case Tools:
+		return m.Tool(n.Name)
+	case Hosts:
+		return m.Host(n.Name, n.Port)
+	case Read:
+		return m.Read(n.Name)
+	case Write:
+		return m.Write(n.Name)
+	case Commands:
+		return m.Command(n.Name, n.Words) || n.File != "" && m.Command(n.File, n.Words)
+	case Env:
+		return m.Variable(n.Name, n.Words[0])
+	default:
+		return m.Delegate(n.Name)
+	}
+}
+
+// pattern returns an entry for a scope that matches the need, and as little else as can be.
+func (n *Need) pattern() string {
+	switch n.List {
+	case Hosts:
+		if n.Port != 80 && n.Port != 443 {
+			return net.JoinHostPort(n.Name, strconv.Itoa(n.Port))
+		}
+		return n.Name
+	case Read, Write:
+		return escape(filepath.ToSlash(n.Name), pathWildcards)
+	case Commands:
+		words := []string{escape(n.Name, wordSpecials)}
+		for _, word := range n.Words {
+			text, _ := word.(string)
+			if text == "" {
+				break
+			}
+			words = append(words, escape(text, wordSpecials))
+		}
+		return strings.Join(words, " ")
+	default:
+		return escape(n.Name, "*")
+	}
+}
+
+const wordSpecials = `* '"|&;<>`
+
+// A tally counts needs, each distinct one once.
+type tally map[needKey]*counted
+
+type needKey struct {
+	list       List
+	name, rest string
+	port       int
+}
+
+type counted struct {
+	Need
+	calls, passed int64
+}
+
+func (t tally) add(n Need, passed bool) {
+	key := needKey{list: n.List, name: n.Name, port: n.Port}
+	if len(n.Words) > 0 {
+		key.rest = fmt.Sprintf("%#v", n.Words)
+	}
+	c := t[key]
+	if c == nil {
+		key.name = strings.Clone(n.Name) // or it would keep all of its entry
+		n.Name, n.Words = key.name, append([]any(nil), n.Words...)
+		c = &counted{Need: n}
+		t[key] = c
+	}
+	if c.calls++; passed {
+		c.passed++
+	}
+}
+
+// below returns the roles that a role handed work to, at any depth.
+func below(role string, receivers func(role string) []string) []string {
+	seen := map[string]bool{}
+	for todo := receivers(role); len(todo) > 0; todo = todo[1:] {
+		if next := todo[0]; !seen[next] {
+			seen[next], todo = true, append(todo, receivers(next)...)
+		}
+	}
+	return keys(seen)
+}
+
+// receivers returns the roles that work was handed to.
+func (t tally) receivers() (roles []string) {
+	for _, c := range t {
+		if c.List == Delegates && c.passed > 0 {
+			roles = append(roles, c.Name)
+		}
+	}
+	return roles
+}

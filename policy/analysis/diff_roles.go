@@ -1,0 +1,155 @@
+package analysis
+
+import (
+	"fmt"
+	"net/netip"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/stilegate/stilegate/policy"
+	"github.com/stilegate/stilegate/verdict"
+)
+
+func (c *comparison) roles() {
+	if !c.b.hasRoles() {
+		if c.a.hasRoles() {
+			c.widens("roles", "", wording{"are removed, so no scope bounds any agent", "are added, and bound every agent"})
+		}
+		return
+	}
+	for _, name := range c.b.names {
+		was, is := c.a.roles[name], c.b.roles[name]
+		if !c.a.hasRoles() {
+			was = &holder{scope: matcher(noBounds), passesOn: matcher(noBounds), level: is.level, links: is.links, sandbox: "kernel"}
+			if strings.Contains(c.b.policy.Source(), "agent.level") {
+				c.report(MayWiden, "roles", name, wording{wider: "sets the level that conditions read, which the host program gave"}, "")
+			}
+		} else if was == nil {
+			held := c.b.root.relative(is.scope.Scope()).String()
+			c.widens("roles", name, wording{"is added, with " + held, "is removed, with " + held})
+			continue
+		} else {
+			c.scopes(was, is)
+		}
+		c.addresses("roles", name, was.scope, is.scope)
+		c.settings(name, was, is)
+		c.credentials(name)
+	}
+	c.secretFiles()
+}
+
+// gains reports the patterns that reach further than before.
+func (c *comparison) gains(part, name, how string, is, was *verdict.Matcher) {
+	excess, _ := is.Within(was)
+	excess = c.b.root.relative(excess)
+	for _, l := range lists {
+		if patterns := strings.Join(*l.of(&excess), ", "); patterns != "" {
+			c.widens(part, name, wording{fmt.Sprintf("gains %s%s: %s", l, how, patterns), fmt.Sprintf("loses %s%s: %s", l, how, patterns)})
+		}
+	}
+}
+
+func (c *comparison) scopes(was, is *holder) {
+	c.gains("roles", is.role, "", is.scope, was.scope)
+	c.gains("roles", is.role, " to pass on", is.passesOn, was.offer().Join(is.scope))
+	c.gains("roles", is.role, " through its delegates", c.b.handedOn(is.role), c.a.handedOn(is.role).Join(was.scope).Join(is.scope))
+}
+
+// handedOn returns all that the roles below a role can hold.
+func (m *model) handedOn(role string) *verdict.Matcher {
+	all := new(verdict.Matcher)
+	for _, h := range m.holders(role)[1:] {
+		all = all.Join(h.scope)
+	}
+	return all
+}
+
+func (c *comparison) settings(name string, was, is *holder) {
+	if is.level > was.level {
+		c.widens("roles", name, fromTo("its level", strconv.Itoa(was.level), strconv.Itoa(is.level)))
+	}
+	if is.links > was.links {
+		c.widens("roles", name, fromTo("its depth", strconv.Itoa(was.links-1), strconv.Itoa(is.links-1)))
+	}
+	if weaker(is.sandbox, was.sandbox) {
+		c.widens("roles", name, fromTo("its sandbox", was.sandbox, is.sandbox))
+	}
+}
+
+// addresses reports the hosts that a wildcard covered and that are now listed
+// exactly, which lets them have an address that is not public.
+func (c *comparison) addresses(part, name string, was, is *verdict.Matcher) {
+	exact := func(m *verdict.Matcher) []string {
+		return slices.DeleteFunc(m.Scope().Hosts, func(host string) bool { return strings.Contains(hostName(host), "*") })
+	}
+	open := matcher(Hosts.with(slices.Concat(exact(was), exact(matcher(c.a.policy.Inside())))...))
+	for _, host := range exact(is) {
+		switch one := matcher(Hosts.with(host)); {
+		case within(one, open) || !within(one, was):
+		case seemsPrivate(hostName(host)):
+			c.widens(part, name, wording{"lists " + host + " exactly, which opens its address even if that is not public", "no longer lists " + host + " exactly"})
+		default:
+			c.report(Note, part, name, wording{wider: "lists " + host + " exactly, so it is trusted if its address is not public"}, "")
+		}
+	}
+}
+
+// seemsPrivate takes every address to be private, since the gate has the list.
+func seemsPrivate(host string) bool {
+	host = strings.TrimSuffix(strings.ToLower(host), ".")
+	last := host[strings.LastIndexByte(host, '.')+1:]
+	_, err := netip.ParseAddr(host)
+	return err == nil || last == host || last == "" || last[0] <= '9' ||
+		slices.Contains([]string{"localhost", "local", "localdomain", "internal", "intranet", "lan", "home", "corp", "arpa", "svc"}, last)
+}
+
+func (c *comparison) credentials(name string) {
+	was, _ := c.a.policy.Role(name)
+	is, _ := c.b.policy.Role(name)
+	for _, n := range is.Credentials {
+		if !slices.ContainsFunc(was.Credentials, func(o policy.Credential) bool {
+			return within(matcher(Hosts.with(n.Host)), matcher(Hosts.with(o.Host))) && strings.EqualFold(o.Header, n.Header) &&
+				o.Prefix == n.Prefix && o.Env == n.Env && filepath.Clean(o.File) == filepath.Clean(n.File)
+		}) {
+			what := fmt.Sprintf("the credential %s%s for %s, in %s", n.Env, n.File, n.Host, n.Header)
+			c.widens("roles", name, wording{"gains " + what, "loses " + what})
+		}
+	}
+}
+
+// secretFiles reports a file that the gate stops guarding when no credential names it.
+func (c *comparison) secretFiles() {
+	guarded := c.b.credentialFiles()
+	for _, file := range c.a.credentialFiles() {
+		for _, name := range c.b.names {
+			if !slices.Contains(guarded, file) && c.b.roles[name].scope.Read(file) {
+				c.widens("roles", name, wording{wider: "can read " + file + ", which is no longer guarded as a credential"})
+			}
+		}
+	}
+}
+
+func (m *model) credentialFiles() (files []string) {
+	for _, name := range m.policy.Roles() {
+		role, _ := m.policy.Role(name)
+		for _, credential := range role.Credentials {
+			if file := credential.File; filepath.IsAbs(file) {
+				files = append(files, resolve(file, maxLinks))
+			} else if file != "" {
+				files = append(files, resolve(filepath.Join(string(m.root), file), maxLinks))
+			}
+		}
+	}
+	return sorted(files)
+}
+
+func (c *comparison) inside() {
+	was, is := matcher(c.a.policy.Inside()), matcher(c.b.policy.Inside())
+	c.gains("inside", "", "", is, was)
+	c.addresses("inside", "", was, is)
+	if was, is := c.a.policy.LoopRepeats(), c.b.policy.LoopRepeats(); is > was {
+		c.widens("guards", "loop", fromTo("repeats", strconv.Itoa(was), strconv.Itoa(is)))
+	}
+}

@@ -1,0 +1,204 @@
+package logic
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// The steps that one search may take, and that all the searches of a Universe
+// may take before each is cut to the least.
+const (
+	searchSteps = 5_000_000
+	totalSteps  = 200_000_000
+	leastSteps  = 2_000
+)
+
+// A Case describes calls that may meet a formula.
+type Case struct {
+	Facts []string // such as `args.amount is 501`
+	// Sure is false if the case rests on an expression that is not understood,
+	// or the search was cut short.
+	Sure bool
+}
+
+// Possible reports whether any call may meet all the parts.
+func (u *Universe) Possible(parts ...*Formula) bool { return u.Find(parts...) != nil }
+
+// Find returns a case that meets all the parts, or nil if there is none.
+func (u *Universe) Find(parts ...*Formula) *Case {
+	f := And(parts...)
+	steps := min(searchSteps, max(totalSteps-u.spent, leastSteps))
+	f = And(f, u.lemmas(f, steps))
+	left := steps
+	found := u.search(f, &left)
+	if u.spent += steps - left; found != nil {
+		slices.Reverse(found.Facts)
+	}
+	return found
+}
+
+// ForTool returns what is left of f in the calls of one tool.
+func (u *Universe) ForTool(f *Formula, tool string) *Formula {
+	return f.given(u.subject("tool"), tool, new(searchSteps))
+}
+
+func (u *Universe) search(f *Formula, steps *int) *Case {
+	switch f {
+	case False:
+		return nil
+	case True:
+		return &Case{Sure: true}
+	}
+	first := f
+	for first.subject == nil {
+		first = first.kids[0]
+	}
+	// Most conditions are about one tool, so settling that removes the most.
+	tool := u.subject("tool")
+	tests := map[*subject][]*Formula{}
+	f.walk(steps, func(t *Formula) {
+		if t.subject == tool || t.subject == first.subject {
+			tests[t.subject] = append(tests[t.subject], t)
+		}
+	})
+	s := first.subject
+	if tests[tool] != nil {
+		s = tool
+	}
+	if *steps <= 0 {
+		return &Case{}
+	}
+	for _, v := range s.classes(tests[s]) {
+		if found := u.search(f.given(s, v, steps), steps); found != nil {
+			if found.Sure = found.Sure && s.plain; s.plain {
+				found.Facts = append(found.Facts, s.name+" "+describe(v))
+			}
+			return found
+		}
+	}
+	return nil
+}
+
+// classes returns one value for each set of values that the tests cannot tell apart.
+func (s *subject) classes(tests []*Formula) []any {
+	var values []any
+	seen, numbers := map[any]bool{}, map[float64]bool{}
+	add := func(v any) {
+		if !seen[v] {
+			seen[v], values = true, append(values, v)
+		}
+	}
+	for _, t := range tests {
+		for _, v := range t.values {
+			if n, ok := v.(float64); ok {
+				numbers[n] = true
+			} else if t.op == prefix {
+				add(opening(v.(string)))
+			} else if t.op == among {
+				add(v)
+			}
+		}
+	}
+	if numeric := around(slices.Sorted(maps.Keys(numbers))); len(numbers) > 0 {
+		values = append(numeric, values...)
+	} else {
+		values = append(values, 0.0, 0.5)
+	}
+	if seen[true] || seen[false] {
+		add(true)
+		add(false)
+	}
+	values = append(values, opening(""), missing, other, broken, unknowable)
+	return slices.DeleteFunc(values, func(v any) bool { return !s.admits(v) })
+}
+
+func (s *subject) admits(v any) bool {
+	switch v := v.(type) {
+	case string, opening:
+		return !s.whole
+	case float64:
+		return !s.text && (!s.whole || v == math.Trunc(v))
+	case mishap:
+		return !s.sure && (!s.whole || v != other)
+	}
+	return !s.text && !s.whole
+}
+
+// around returns the sorted numbers, with a whole and a broken one from each gap that has them.
+func around(numbers []float64) (values []any) {
+	for i, n := range numbers {
+		if i == 0 {
+			values = append(values, min(math.Ceil(n)-1, math.Floor(math.Nextafter(n, math.Inf(-1)))), math.Ceil(n)-1.5)
+		}
+		next := math.Inf(1)
+		if i+1 < len(numbers) {
+			next = numbers[i+1]
+		}
+		values = append(values, n)
+		for _, v := range []float64{math.Floor(n) + 1, n + min(next-n, 1)/2, math.Nextafter(n, next)} {
+			if n < v && v < next {
+				values = append(values, v)
+			}
+		}
+	}
+	return values
+}
+
+func describe(v any) string {
+	switch v := v.(type) {
+	case mishap:
+		return string(v)
+	case opening:
+		if v == "" {
+			return "is other text"
+		}
+		return fmt.Sprintf("starts with %q", string(v))
+	case float64:
+		return "is " + strconv.FormatFloat(v, 'f', -1, 64)
+	}
+	return "is " + spellConstant(v)
+}
+
+// String joins the facts.
+func (c *Case) String() string { return strings.Join(c.Facts, ", ") }
+
+// A loop is an all or exists macro.
+type loop struct {
+	over string // which of the two, and its list
+	body *Cond
+}
+
+const maxLoops = 24
+
+// lemmas relates the loops in f: over one list, a body that holds for more
+// items makes its loop hold for more calls.
+func (u *Universe) lemmas(f *Formula, steps int) *Formula {
+	if !u.hasLoops {
+		return True
+	}
+	var loops []*subject
+	f.walk(&steps, func(t *Formula) {
+		if t.subject.loop != nil && len(loops) < maxLoops && !slices.Contains(loops, t.subject) {
+			loops = append(loops, t.subject)
+		}
+	})
+	var lemmas []*Formula
+	for _, a := range loops {
+		for _, b := range loops {
+			if a == b || a.loop.over != b.loop.over {
+				continue
+			}
+			if !u.Possible(a.loop.body.True, Not(b.loop.body.True)) {
+				lemmas = append(lemmas, Or(Not(a.test(among, true)), b.test(among, true)))
+			}
+			if !u.Possible(a.loop.body.False, Not(b.loop.body.False)) {
+				lemmas = append(lemmas, Or(Not(a.test(among, false)), b.test(among, false)))
+			}
+		}
+	}
+	return And(lemmas...)
+}
