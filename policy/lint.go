@@ -23,6 +23,8 @@ func (c *compiler) lint() {
 		for _, sum := range at.outline.Sums {
 			c.lintSum(at, sum)
 		}
+		c.lintLimits(at)
+		lintCounts(at)
 	}
 }
 
@@ -128,7 +130,7 @@ func (c *compiler) lintSum(at *site, sum outline.Sum) {
 		switch {
 		case numeric && unknown:
 			at.node.WarnAt(at.index(sum.At), "arithmetic on a number of unknown type fails when an integer meets a double, as in 2 * 1.5",
-				"wrap each side in double() or int(), or give the argument a type under tools")
+				"give the argument a type under tools, or wrap each side in double() or int()")
 		case types[0] != "" && types[1] != "" && types[0] != types[1]:
 			at.node.WarnAt(at.index(sum.At), "this arithmetic always fails: one side is an integer, the other a double",
 				"write 2.0 for 2, or wrap the integer in double()")

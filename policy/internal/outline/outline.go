@@ -20,10 +20,12 @@ type Outline struct {
 	Tests    []*Test // all that Cond and the guards hold
 	Reads    []Read
 	Sums     []Sum
+	Limits   []Limit
 	Arg      string // the argument that it is, if it is just that
 	Args     bool   // it reads args
 	Result   bool   // it reads result
 	Constant bool   // it reads no variable
+	TestsNaN bool   // it calls math.isNaN or math.isFinite
 }
 
 // Any stands in a path for a key that only a run can tell, or for every key.
@@ -55,6 +57,8 @@ type walker struct {
 	guard     *Cond
 	locals    []binding
 	localUses int
+	negated   bool
+	doubles   []Limit // conversions that no ordering has taken yet
 }
 
 type binding struct {
@@ -226,6 +230,11 @@ func (w *walker) call(e ast.Expr) (o origin) {
 	case operators.LogicalOr:
 		w.under(negate(w.cond(e)), Chain(e, name, nil)...)
 		return o
+	case operators.LogicalNot:
+		w.negated = !w.negated
+		w.walk(args[0])
+		w.negated = !w.negated
+		return o
 	case operators.Conditional:
 		w.walk(args[0])
 		o = w.under(w.cond(args[0]), args[1])
@@ -233,12 +242,14 @@ func (w *walker) call(e ast.Expr) (o origin) {
 		return o
 	}
 	var from [2]origin
+	earlier := len(w.doubles)
 	for i, arg := range args {
 		one := w.walk(arg)
 		if o.add(origin{paths: one.paths}); i < len(from) {
 			from[i] = one
 		}
 	}
+	w.noteLimits(e, name, args, from[0], earlier)
 	if w.arithmetic(e, name, args, from) {
 		return origin{}
 	}
