@@ -2,6 +2,7 @@ package taint
 
 import (
 	"bytes"
+	"encoding/base64"
 	"slices"
 	"unicode"
 	"unicode/utf8"
@@ -84,6 +85,28 @@ func (l *learner) text(text []byte, depth int) {
 			l.text(plain, depth+1)
 		}
 	}
+	if depth < maxDepth {
+		l.text(textInBase64(text), depth+1)
+	}
+}
+
+// textInBase64 returns the text that all of s encodes, or nil. A file often comes
+// that way, as does any []byte in JSON, and is then passed on decoded.
+func textInBase64(s []byte) []byte {
+	// The start rules out nearly every other string, and costs no allocation.
+	var start [9]byte
+	if len(s) < 12 {
+		return nil
+	}
+	for _, encoding := range []*base64.Encoding{base64.RawStdEncoding, base64.RawURLEncoding} {
+		if _, err := encoding.Decode(start[:], s[:12]); err != nil || textLen(start[:]) <= len(start)-utf8.UTFMax {
+			continue
+		}
+		if plain, err := encoding.AppendDecode(nil, bytes.TrimRight(s, "=\r\n")); err == nil && textLen(plain) == len(plain) {
+			return plain
+		}
+	}
+	return nil
 }
 
 func (l *learner) runs(text []byte) {
