@@ -22,8 +22,8 @@ import (
 // From then on it is worked out in the log's order.
 type Replayer struct {
 	config  Config
-	gate    *Gate            // keeps the budgets and the sessions' memories
-	gates   map[string]*Gate // by root
+	gate    *Gate             // keeps the budgets and the sessions' memories
+	stages  map[string]*stage // by root
 	defined map[string]string
 
 	eras    map[eraKey]*era
@@ -48,32 +48,33 @@ type Rejudged struct {
 // decisions whose own root is not in the log.
 func NewReplayer(ctx context.Context, config Config) (*Replayer, error) {
 	r := &Replayer{
-		config: config, gates: map[string]*Gate{}, eras: map[eraKey]*era{}, seats: newSeats(),
+		config: config, stages: map[string]*stage{}, eras: map[eraKey]*era{}, seats: newSeats(),
 		running: map[audit.ID]*running{}, upset: map[string]bool{},
 		freezes: replayedFreezes{logged: map[freezeTarget]*loggedFreeze{}, added: map[freezeTarget]bool{}},
 	}
-	var err error
-	if r.gate, err = r.gateAt(ctx, config.Root); err != nil {
+	first, err := r.stageAt(ctx, config.Root)
+	if err != nil {
 		return nil, err
 	}
-	r.defined = config.Policy.Definitions()
+	r.gate, r.defined = first.Gate, config.Policy.Definitions()
 	return r, nil
 }
 
-func (r *Replayer) gateAt(ctx context.Context, root string) (*Gate, error) {
-	if r.gates[root] == nil {
+func (r *Replayer) stageAt(ctx context.Context, root string) (*stage, error) {
+	if r.stages[root] == nil {
 		e, err := DryRun(ctx, Config{Policy: r.config.Policy, Root: root})
 		if err != nil {
 			return nil, err
 		}
-		r.gates[root] = e.gate
+		st := &stage{Gate: e.gate, session: Session{gate: e.gate}, own: map[verdict.Agent]*reach{}}
+		st.ctx, r.stages[root] = st.session.into(context.WithoutCancel(ctx)), st
 	}
-	return r.gates[root], nil
+	return r.stages[root], nil
 }
 
 // Close frees what the replayer holds.
 func (r *Replayer) Close() (err error) {
-	for _, g := range r.gates {
+	for _, g := range r.stages {
 		err = errors.Join(err, g.Close())
 	}
 	return err
@@ -143,8 +144,8 @@ func (r *Replayer) event(ctx context.Context, e *audit.Entry) error {
 // An era is the time of one policy in one process.
 type era struct {
 	*basis
-	gate *Gate
-	same bool // it is the very policy that is being tried
+	stage *stage
+	same  bool // it is the very policy that is being tried
 	// labels and tables are those that the two policies define differently.
 	labels, tables []string
 }
@@ -158,7 +159,7 @@ func keyOfEra(id audit.ID, policy string) eraKey { return eraKey{[10]byte(id[:])
 
 func (r *Replayer) begin(ctx context.Context, key eraKey, b *basis) (err error) {
 	e := &era{basis: b, same: key.policy == r.config.Policy.ID().Hash}
-	if e.gate, err = r.gateAt(ctx, b.Root); err != nil {
+	if e.stage, err = r.stageAt(ctx, b.Root); err != nil {
 		return err
 	}
 	for _, parts := range []map[string]string{b.Defined, r.defined} {

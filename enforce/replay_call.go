@@ -37,7 +37,7 @@ func (r *Replayer) decision(ctx context.Context, e *audit.Entry) (again Rejudged
 	if err := p.read(r); err != nil {
 		return again, err
 	}
-	r.enter(ctx, p.seat, p.era.gate)
+	r.openAccount(p.seat)
 
 	c := &r.call
 	*c = Call{}
@@ -111,9 +111,10 @@ func (p *past) judge(c *Call) (unjudged string) {
 }
 
 func (p *past) run(c *Call) {
-	g := p.era.gate
+	p.era.stage.play(p.seat)
+	ctx, g := p.era.stage.ctx, p.era.stage.Gate
 	c.request = request{tool: p.Tool, args: p.content.Args, recorded: p.Time, stated: p.facts, askOnly: true, past: p}
-	c.caller, c.ctx, c.gate, c.edition = p.seat.ctx, p.seat.ctx, g, g.inForce.Load()
+	c.caller, c.ctx, c.gate, c.edition = ctx, ctx, g, g.inForce.Load()
 	c.edition.own, g.config.Unconfined = p.era.Own, p.Isolation == unconfined
 	if p.Isolation != "" {
 		c.adapter = new(run)

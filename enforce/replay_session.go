@@ -6,6 +6,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/budget"
@@ -33,9 +34,8 @@ type seat struct {
 
 	lineage []budget.Owner
 	account *budget.Account
-	session *Session        // of the gate that last judged for it
-	ctx     context.Context // carries session
-	facts   facts           // of its last call
+	reach   *reach // at the gate that last judged for it
+	facts   facts  // of its last call
 }
 
 // A history is what a session keeps when it is started again.
@@ -75,13 +75,13 @@ func (r *Replayer) granted(ctx context.Context, e *audit.Event, g *loggedGrant) 
 	}
 	key := seatKey{g.Grant, e.Session, g.Parent, e.Task}
 	if s := r.seats.all[key]; s != nil && e.Kind == "grant" {
-		r.seats.byGrant[g.Grant], r.seats.bySession[e.Session] = s, s
+		r.seats.byGrant[g.Grant], r.seats.bySession[s.link.Session] = s, s
 		return nil
 	}
 	s, err := r.newSeat(ctx, key, e.Agent, cmp.Or(r.seats.byGrant[g.From], r.seats.bySession[g.Parent]))
 	if err == nil {
 		s.link.Shares, s.token = g.Shares, r.seats.tokens[g.Grant]
-		r.seats.byGrant[g.Grant], r.seats.bySession[e.Session] = s, s
+		r.seats.byGrant[g.Grant], r.seats.bySession[s.link.Session] = s, s
 	}
 	return err
 }
@@ -90,12 +90,18 @@ func (r *Replayer) granted(ctx context.Context, e *audit.Event, g *loggedGrant) 
 func (r *Replayer) seatOf(ctx context.Context, d *audit.Decision) (*seat, error) {
 	key := seatKey{d.Grant, d.Session, d.Parent, d.Task}
 	if s := r.seats.all[key]; s != nil && s.link.Agent == d.Agent.ID && s.link.Role == d.Agent.Role {
+		if s.link.Level != d.Agent.Level { // without roles, each start can give another
+			s.link.Level, s.reach = d.Agent.Level, nil
+		}
 		return s, nil
 	}
 	return r.newSeat(ctx, key, d.Agent, r.seats.bySession[d.Parent])
 }
 
 func (r *Replayer) newSeat(ctx context.Context, key seatKey, agent verdict.Agent, sender *seat) (_ *seat, err error) {
+	for _, text := range []*string{&key.session, &key.task, &agent.ID, &agent.Role} {
+		*text = strings.Clone(*text) // a part would keep its whole entry in memory
+	}
 	name := session.Key{ID: key.session, Agent: agent.ID, Role: agent.Role}
 	s := &seat{
 		link:    identity.Link{ID: key.grant, Agent: agent.ID, Role: agent.Role, Level: agent.Level, Session: key.session, Task: key.task},
@@ -119,49 +125,64 @@ func (r *Replayer) newSeat(ctx context.Context, key seatKey, agent verdict.Agent
 	return s, s.memory.Inherit(ctx, sender.memory, session.Everything)
 }
 
-// enter readies the seat for a call at g.
-func (r *Replayer) enter(ctx context.Context, s *seat, g *Gate) {
-	if s.session != nil && s.session.gate == g {
+// openAccount lets the seat spend, against itself and every sender.
+func (r *Replayer) openAccount(s *seat) {
+	if s.account != nil {
 		return
 	}
-	now := s.reachAt(g)
-	s.session = &Session{gate: g, id: s.link.Session, task: s.link.Task, agent: now.agent, memory: s.memory}
-	if s.sender != nil {
-		s.session.parent = s.sender.link.Session
+	var links []identity.Link
+	for at := s; at != nil; at = at.sender {
+		links = append(links, at.link)
 	}
-	s.session.reach.Store(now)
-	s.ctx = s.session.into(context.WithoutCancel(ctx))
-	if s.account == nil {
-		var links []identity.Link
-		for at := s; at != nil; at = at.sender {
-			links = append(links, at.link)
-		}
-		slices.Reverse(links)
-		spender := Session{gate: r.gate}
-		spender.openAccount(links)
-		s.lineage, s.account = spender.lineage, spender.account
+	slices.Reverse(links)
+	spender := Session{gate: r.gate}
+	spender.openAccount(links)
+	s.lineage, s.account = spender.lineage, spender.account
+}
+
+// A stage is a gate with one session, which plays each seat in turn.
+type stage struct {
+	*Gate
+	session Session
+	ctx     context.Context          // carries session
+	own     map[verdict.Agent]*reach // of sessions on their own authority
+}
+
+func (st *stage) play(s *seat) {
+	now, cast := st.reachOf(s), &st.session
+	cast.id, cast.task, cast.parent, cast.agent, cast.memory = s.link.Session, s.link.Task, "", now.agent, s.memory
+	if cast.reach.Store(now); s.sender != nil {
+		cast.parent = s.sender.link.Session
 	}
 }
 
-// reachAt makes the seat's handoffs again, under the gate's policy.
-func (s *seat) reachAt(g *Gate) *reach {
-	if s.session != nil && s.session.gate == g {
-		return s.session.reach.Load()
+// reachOf makes the seat's handoffs again, under the gate's policy.
+func (st *stage) reachOf(s *seat) *reach {
+	e, l := st.inForce.Load(), s.link
+	if s.reach != nil && s.reach.edition == e {
+		return s.reach
 	}
-	e, l := g.inForce.Load(), s.link
 	var from *reach
 	if s.sender != nil {
-		from = s.sender.reachAt(g)
+		from = st.reachOf(s.sender)
 	}
-	if s.token == nil {
-		return e.grant(from, &l, nil)
+	switch agent := agentOf(&l); {
+	case s.token != nil:
+		h := Handoff{Agent: l.Agent, Role: l.Role, Scope: s.token.Scope, Level: s.token.Level, Depth: s.token.Depth}
+		if l, err := st.linkFor(e, from, &h); err != nil {
+			s.reach = &reach{standing: standing{agent: agent, scope: noScope}, edition: e, denial: decisionOf(err)}
+		} else {
+			s.reach = e.narrow(from, &l)
+		}
+	case from != nil:
+		s.reach = e.grant(from, &l, nil)
+	default:
+		if st.own[agent] == nil {
+			st.own[agent] = e.grant(nil, &l, nil)
+		}
+		s.reach = st.own[agent]
 	}
-	h := Handoff{Agent: l.Agent, Role: l.Role, Scope: s.token.Scope, Level: s.token.Level, Depth: s.token.Depth}
-	l, err := g.linkFor(e, from, &h)
-	if err != nil {
-		return &reach{standing: standing{agent: agentOf(&s.link), scope: noScope}, edition: e, denial: decisionOf(err)}
-	}
-	return e.narrow(from, &l)
+	return s.reach
 }
 
 // factsOf reads a call's facts, which are most often those of the call before.

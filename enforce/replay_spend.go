@@ -124,11 +124,9 @@ func (r *Replayer) usage(ctx context.Context, e *audit.Event, body json.RawMessa
 	if err := json.Unmarshal(body, &used); err != nil || s == nil {
 		return err
 	}
-	if s.session == nil {
-		r.enter(ctx, s, r.gate)
-	}
+	r.openAccount(s)
 	charges := r.config.Policy.Metered(used.Unit, &verdict.Action{
-		Agent: s.session.agent, Session: verdict.Session{ID: e.Session, Task: e.Task}, Facts: s.facts.values, Time: e.Time,
+		Agent: e.Agent, Session: verdict.Session{ID: e.Session, Task: e.Task}, Facts: s.facts.values, Time: e.Time,
 	})
 	for i := range charges {
 		charges[i].Amount = used.Value

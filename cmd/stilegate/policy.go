@@ -164,15 +164,18 @@ func rollbackCommand() *cobra.Command {
 		Short: "Sign for going back to the previous version, which the last signature promotes",
 	}
 	o.personFlags(cmd)
+	hurry := cmd.Flags().Bool("no-replay", false, "do not wait for the version's replay")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return o.asSigner(cmd, append(args, "previous")[0], func(r *registry.Registry, v *registry.Version, key *person.Key) error {
 			if len(v.Promotions) == 0 {
 				return fmt.Errorf("version %d has never been active", v.Number)
 			}
-			if v.Missing != "" {
+			if v.Missing != "" && !*hurry {
 				if err := o.showSigner(cmd, r, v); err != nil {
 					return err
 				}
+			}
+			if v.Missing != "" {
 				if _, err := r.Sign(cmd.Context(), v.Number, key); err != nil {
 					return err
 				}

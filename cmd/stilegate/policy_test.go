@@ -67,7 +67,7 @@ func TestVersionsFromDraftToRollback(t *testing.T) {
 		return answer
 	}
 	assert.Contains(t, verdict(), `"verdict":"allow"`)
-	do(0, "needs", "policy sign 2 --key risk")
+	do(0, `(?s)replayed 2 calls.*no-pay: allow becomes deny, 2 calls.*needs`, "policy sign 2 --key risk")
 	do(0, "ready", "policy sign 2 --key audit")
 	do(0, "is active", "policy promote 2")
 	assert.Contains(t, verdict(), "no-pay")

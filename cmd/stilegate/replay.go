@@ -142,7 +142,8 @@ func printSkipped(to *os.File, r *replay.Report) {
 	}
 }
 
-// replayVersion returns nil for the active version, which nobody is asked to sign.
+// replayVersion returns nil for the active version, which nobody is asked to
+// sign. A log that cannot be replayed is told of, and must not stop a rollback.
 func (o *options) replayVersion(cmd *cobra.Command, r *registry.Registry, v *registry.Version) (*replay.Report, error) {
 	if v.Stage == registry.Active {
 		return nil, nil
@@ -151,7 +152,12 @@ func (o *options) replayVersion(cmd *cobra.Command, r *registry.Registry, v *reg
 	if err != nil {
 		return nil, err
 	}
-	return o.replay(cmd, p, replay.Config{})
+	report, err := o.replay(cmd, p, replay.Config{})
+	if err != nil && cmd.Context().Err() == nil {
+		complain(fmt.Errorf("there is no replay to show: %w", err))
+		return nil, nil
+	}
+	return report, err
 }
 
 // listedForSigners keeps a version's replay to about a screen.

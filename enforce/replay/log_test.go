@@ -76,6 +76,8 @@ func TestChanges(t *testing.T) {
 			calls(`x "args": {"n": 3}`, `x "args": {"n": 7}`), []string{"cap: conditional to conditional [2]"}},
 		"a sender's scope": {"", "roles: {a: {tools: [x], delegates: [b]}, b: {tools: [x, y]}}",
 			calls(`x "agent": {"role": "a"}`, `x "session": "c", "parent": "s", "agent": {"role": "b"}`, `y "session": "c"`), []string{"guard:scope: allow to deny [3]"}},
+		"levels without roles": {"rules: [{id: junior, when: agent.level < 2, verdict: deny}]", "",
+			calls(`x "agent": {"level": 1}`, `x "agent": {"level": 2}`, `x "agent": {"level": 1}`), []string{"junior: deny to allow [1 3]"}},
 		"a refused handoff": {"roles: {a: {tools: [x]}, b: {tools: [x]}}", "roles: {a: {tools: [x], delegates: [b]}, b: {tools: [x]}}",
 			calls(`x "agent": {"role": "a"}`, `x "session": "c", "parent": "s", "agent": {"role": "b"}`), []string{"guard:scope: deny to allow [2]"}},
 		"an entry too long for the log": {"", "rules: [{id: long, when: size(tool) > 69999, verdict: deny}]", calls(strings.Repeat("x", 70000)), []string{"long: allow to deny [1]"}},
