@@ -2,13 +2,12 @@ package enforce
 
 import (
 	"cmp"
+	"container/list"
 	"context"
-	"encoding/json"
 	"errors"
 
 	"github.com/stilegate/stilegate/enforce/internal/session"
 	"github.com/stilegate/stilegate/identity"
-	"github.com/stilegate/stilegate/store"
 	"github.com/stilegate/stilegate/verdict"
 )
 
@@ -19,10 +18,10 @@ type conversationKey struct {
 
 type conversation struct {
 	conversationKey
-	ctx     context.Context // carries session
 	session *Session
 	facts   *facts
-	given   facts // by its sender
+	given   facts         // by its sender
+	turn    *list.Element // in the evaluator's idle
 
 	sender *conversation
 	// busy holds the sessions below this one that have had a line since it last
@@ -33,7 +32,12 @@ type conversation struct {
 // conversation returns the session that a line belongs to, started if it is new.
 func (e *Evaluator) conversation(ctx context.Context, l *line) (*conversation, error) {
 	key := conversationKey{session: l.session}
-	if last := e.current[l.session]; last != nil && (l.agent == nil || *l.agent == last.agent) {
+	last, err := e.last(ctx, l.session)
+	if err != nil {
+		return nil, err
+	}
+	goesOn := last != nil && (l.agent == nil || *l.agent == last.agent)
+	if goesOn {
 		key = last.conversationKey
 	}
 	key.task, key.parent = cmp.Or(l.task, key.task), cmp.Or(l.parent, key.parent)
@@ -48,6 +52,13 @@ func (e *Evaluator) conversation(ctx context.Context, l *line) (*conversation, e
 		return nil, err
 	}
 	isNew := e.current[l.session] != talk
+	if goesOn && last.session == nil && last.facts != nil && key == last.conversationKey {
+		merged, err := last.facts.under(talk.given)
+		if err != nil {
+			return nil, err
+		}
+		talk.facts, isNew = &merged, string(merged.json) != string(last.facts.json)
+	}
 	if l.facts != nil {
 		merged, err := l.facts.under(talk.given)
 		if err != nil {
@@ -62,10 +73,10 @@ func (e *Evaluator) conversation(ctx context.Context, l *line) (*conversation, e
 	if l.session == "" {
 		return talk, nil
 	}
-	if e.current[l.session] = talk; isNew {
+	if e.current[l.session] = talk; isNew && !e.ownGate {
 		err = e.keep(ctx, talk)
 	}
-	return talk, errors.Join(err, talk.gather(ctx))
+	return talk, errors.Join(err, talk.gather(ctx), e.makeRoom(ctx, talk))
 }
 
 // gather takes on the labels of the sessions that work was handed to.
@@ -108,7 +119,7 @@ func (e *Evaluator) join(ctx context.Context, key conversationKey, depth int) (*
 	if err != nil {
 		return nil, err
 	}
-	talk.ctx, talk.facts, talk.given = talk.session.into(ctx), &talk.session.facts, talk.session.facts
+	talk.facts, talk.given = &talk.session.facts, talk.session.facts
 	return talk, nil
 }
 
@@ -120,51 +131,19 @@ func (e *Evaluator) senderOf(ctx context.Context, key conversationKey, depth int
 	if talk := e.current[key.parent]; talk != nil && talk.session != nil {
 		return talk, nil
 	}
-	var kept keptConversation
-	err := e.gate.store.View(ctx, func(r store.Reader) error {
-		value, err := r.Get(conversationPrefix + grantID(session.Key{ID: key.parent}))
-		if err != nil || value == nil {
-			return err
-		}
-		return json.Unmarshal(value, &kept)
-	})
+	kept, err := e.kept(ctx, key.parent)
 	if err != nil {
 		return nil, err
 	}
-	if kept.Version != 1 || depth == identity.MaxDepth {
+	if kept == nil || depth == identity.MaxDepth {
 		return nil, denied(guardSession, "No earlier line has the session %q, which this one names as its parent.", key.parent)
 	}
-	talk, err := e.join(ctx, conversationKey{key.parent, kept.Task, kept.Parent, kept.Agent}, depth+1)
+	talk, err := e.join(ctx, kept.conversationKey, depth+1)
 	if err != nil {
 		return nil, err
 	}
-	known, err := readFacts(kept.Facts)
-	talk.facts, e.current[key.parent] = &known, talk
-	return talk, err
-}
-
-const conversationPrefix = "eval/session/"
-
-// A keptConversation lets a later run name the session as a parent.
-type keptConversation struct {
-	Version int             `json:"version"`
-	Task    string          `json:"task,omitempty"`
-	Parent  string          `json:"parent,omitempty"`
-	Agent   verdict.Agent   `json:"agent"`
-	Facts   json.RawMessage `json:"facts,omitempty"`
-}
-
-func (e *Evaluator) keep(ctx context.Context, talk *conversation) error {
-	if e.ownGate {
-		return nil
-	}
-	value, err := json.Marshal(keptConversation{1, talk.task, talk.parent, talk.agent, talk.facts.json})
-	if err != nil {
-		return err
-	}
-	return e.gate.store.Update(ctx, func(tx store.Tx) error {
-		return tx.Put(conversationPrefix+grantID(session.Key{ID: talk.session.id}), value, session.Retention)
-	})
+	talk.facts, e.current[key.parent] = kept.facts, talk
+	return talk, nil
 }
 
 // refusedSession returns a session that has no grant, and keeps nothing.

@@ -1,6 +1,7 @@
 package enforce
 
 import (
+	"container/list"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +16,7 @@ import (
 //
 // A line has "tool" and "args", and may have "session", "task", "parent",
 // "agent", "facts", "time", "result" and "want". A line that leaves out its
-// session's agent, task, parent or facts has those of the line before it.
+// session's agent, task, parent or facts has those of its last line, in any run.
 type Evaluator struct {
 	// Explain adds the rules that matched or failed to each answer.
 	Explain bool
@@ -24,6 +25,7 @@ type Evaluator struct {
 	ownGate bool
 	current map[string]*conversation // by session id
 	all     map[conversationKey]*conversation
+	idle    list.List // of conversations, by their last line
 }
 
 // An Answer is the gate's decision on one line.
@@ -91,11 +93,12 @@ func (e *Evaluator) judge(ctx context.Context, l *line) (answer Answer, err erro
 		defer func() { err = errors.Join(err, talk.session.Close()) }()
 	}
 
+	ctx = talk.session.into(ctx)
 	r := request{tool: l.tool, args: l.args, recorded: l.at, stated: talk.facts}
 	if e.Explain {
-		answer.Rules = e.gate.explain(talk.ctx, r).Rules
+		answer.Rules = e.gate.explain(ctx, r).Rules
 	}
-	c, err := e.gate.begin(talk.ctx, r)
+	c, err := e.gate.begin(ctx, r)
 	if refusal, ok := errors.AsType[*Refusal](err); ok {
 		answer.Decision, answer.ID = refusal.Decision, refusal.ID
 		return answer, refusal.cause
