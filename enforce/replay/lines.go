@@ -40,6 +40,9 @@ func Lines(ctx context.Context, e *enforce.Evaluator, in io.Reader, out io.Write
 	var sum Summary
 	var text []byte
 	for number, last := 1, false; !last; number++ {
+		if ctx.Err() != nil {
+			return sum, errors.Join(fmt.Errorf("stopped before line %d: %w", number, context.Cause(ctx)), s.flush())
+		}
 		var err error
 		text, err = readLine(lines, text[:0])
 		if last = errors.Is(err, io.EOF); err != nil && !last {
@@ -56,7 +59,7 @@ func Lines(ctx context.Context, e *enforce.Evaluator, in io.Reader, out io.Write
 			err = fmt.Errorf("%w: it is longer than %d MiB", enforce.ErrNoCall, MaxLine>>20)
 			answer.Rule, answer.Reason = verdict.GuardArgs, err.Error()
 		} else {
-			answer, err = e.Eval(ctx, call)
+			answer, err = e.Eval(context.WithoutCancel(ctx), call) // a line is judged whole or not at all
 		}
 		sum.Lines++
 		if err != nil {
