@@ -1,12 +1,14 @@
 package analysis
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"iter"
 	"net"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -14,7 +16,7 @@ import (
 	"github.com/stilegate/stilegate/verdict"
 )
 
-// A Call is one that an agent made. Without a Tool it only says whose a session is.
+// A Call is one that an agent made. Without a Tool it only says that a session has started.
 type Call struct {
 	Agent           verdict.Agent
 	Session, Parent string
@@ -44,8 +46,13 @@ func FromLog(ctx context.Context, s audit.Storage, q audit.Query) Calls {
 				if e.Content != nil {
 					c.Args, c.Facts = e.Content.Args, e.Content.Facts
 				}
-			case e.Event != nil && e.Event.Session != "":
+			case e.Event != nil && slices.Contains(grants, e.Kind):
 				c = Call{Agent: e.Event.Agent, Session: e.Event.Session}
+				if body, _ := e.Event.Body.(json.RawMessage); bytes.Contains(body, []byte(`"parent"`)) {
+					var link struct{ Parent string }
+					_ = json.Unmarshal(body, &link) // without a parent it is no handoff
+					c.Parent = link.Parent
+				}
 			default:
 				continue
 			}
@@ -55,6 +62,9 @@ func FromLog(ctx context.Context, s audit.Storage, q audit.Query) Calls {
 		}
 	}
 }
+
+// grants are the kinds of entry with which a session starts.
+var grants = []string{"grant", "handoff", "acceptance"}
 
 // sameResult stands for the results that a log does not keep.
 var sameResult = []byte("?")

@@ -82,6 +82,7 @@ type comparison struct {
 	admitted *logic.Formula // by b's scopes and catalogue
 	exemptA  *logic.Formula // from a's default
 	exemptB  *logic.Formula
+	familiar logic.Subjects // those of a's rules
 }
 
 func compare(a, b *model, back bool) []Change {
@@ -131,22 +132,24 @@ func (c *comparison) report(effect Effect, part, name string, w wording, example
 
 func (c *comparison) widens(part, name string, w wording) { c.report(Widens, part, name, w, "") }
 
-// check reports a change if some act can meet all the formulas, and says whether it did.
+// check reports a change if some act can meet all the formulas, and says
+// whether it did. The first is what the change is about.
 func (c *comparison) check(part, name string, w wording, formulas ...*logic.Formula) bool {
 	found := c.b.Find(formulas...)
 	if found == nil {
 		return false
 	}
+	if c.familiar == nil {
+		c.familiar = c.a.unmatched().Subjects()
+	}
 	effect := MayWiden
-	if found.Sure {
+	example, sure := found.Explain(formulas[0], c.familiar)
+	if sure {
 		effect = Widens
 	}
-	found.Facts = found.Facts[:min(len(found.Facts), maxFacts)] // the first are the telling ones
-	c.report(effect, part, name, w, found.String())
+	c.report(effect, part, name, w, example)
 	return true
 }
-
-const maxFacts = 5
 
 // letThrough holds where b's rules do not refuse.
 func (c *comparison) letThrough() *logic.Formula {

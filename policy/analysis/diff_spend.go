@@ -65,7 +65,7 @@ func (c *comparison) charges() {
 		}
 		switch {
 		case before == after:
-		case c.check("budgets", was.ID, wording{"some calls no longer count", "more calls count"}, before.Applies(), after.False, c.chargeable(was)):
+		case c.check("budgets", was.ID, wording{"some calls no longer count", "more calls count"}, logic.And(before.Applies(), after.False), c.chargeable(was)):
 		case c.check("budgets", was.ID, wording{wider: "some calls that it denied, since its condition failed, now run"},
 			before.Fails(), after.True, c.letThrough(), c.admitted):
 		case c.b.Possible(c.b.tool(""), after.True, logic.Not(before.True)) && c.b.runsCommands():

@@ -96,7 +96,7 @@ func (c *comparison) exceptions() {
 	for _, guard := range keys(c.b.parts.Excepts) {
 		if was, is := c.a.optional(c.a.parts.Excepts[guard]), c.b.Cond(c.b.parts.Excepts[guard]); was != is {
 			c.check("guards", strings.TrimPrefix(guard, "guard:"), wording{"more calls are excepted", "fewer calls are excepted"},
-				is.True, logic.Not(was.True), c.letThrough(), c.admitted)
+				logic.And(is.True, logic.Not(was.True)), c.letThrough(), c.admitted)
 		}
 	}
 }

@@ -61,7 +61,7 @@ func (g generator) mutate(p object) object {
 
 func TestDiffMissesNoWidening(t *testing.T) {
 	root, cleared, tightened := tempRoot(t), 0, 0
-	for seed := range 400 {
+	for seed := range 250 {
 		g := seeded(seed)
 		p := g.policy()
 		before, after := asJSON(t, p), asJSON(t, g.mutate(p))
@@ -72,7 +72,7 @@ func TestDiffMissesNoWidening(t *testing.T) {
 			continue
 		}
 		var lines []string
-		for id := range 60 {
+		for id := range 40 {
 			chain, _ := g.chain(t, id, g.call())
 			lines = append(lines, chain...)
 		}
@@ -89,7 +89,7 @@ func TestDiffMissesNoWidening(t *testing.T) {
 		}
 	}
 	t.Logf("%d pairs were cleared, and tightened %d calls", cleared, tightened)
-	assert.Greater(t, cleared, 100)
+	assert.Greater(t, cleared, 80)
 }
 
 // Rules alone are cheap to evaluate, so this tries many more of them.

@@ -14,11 +14,11 @@ func (c *comparison) effects() {
 		was, is, tool := c.a.parts.Tools[name], c.b.parts.Tools[name], c.b.tool(name)
 		if before := c.a.optional(was.Irreversible); was.Irreversible != "" && before != c.b.optional(is.Irreversible) {
 			c.check("tools", name, wording{"some calls no longer need a person as irreversible", "more calls are irreversible"},
-				tool, before.Applies(), c.spared(anyPerson))
+				logic.And(tool, before.Applies()), c.spared(anyPerson))
 		}
 		if before, now := c.a.optional(was.Failed), c.b.optional(is.Failed); before != now {
 			c.check("tools", name, wording{"more results count as failed, and so cost nothing", "fewer results count as failed"},
-				tool, now.True, logic.Not(before.True), c.letThrough(), c.admitted)
+				logic.And(tool, now.True, logic.Not(before.True)), c.letThrough(), c.admitted)
 		}
 		for _, touch := range [][3]string{{"reads", was.Reads, is.Reads}, {"writes", was.Writes, is.Writes}} {
 			if touch[1] != "" && c.a.Spelling(touch[1]) != c.b.Spelling(touch[2]) {

@@ -99,11 +99,11 @@ func (d *drafter) add(c *Call) {
 	if session != nil {
 		session.needs = role
 	}
+	if sender := d.sessions[c.Parent]; sender != nil && (c.Tool == "" || c.Verdict.Runs()) {
+		sender.needs.add(Need{List: Delegates, Name: c.Agent.Role}, true)
+	}
 	if c.Tool == "" || !c.Verdict.Runs() {
 		return
-	}
-	if sender := d.sessions[c.Parent]; sender != nil {
-		sender.needs.add(Need{List: Delegates, Name: c.Agent.Role}, true)
 	}
 	d.Calls++
 	d.watchLoops(c, session)
@@ -166,4 +166,3 @@ func (d *drafter) watchLoops(c *Call, session *talk) {
 	r.news = session.news
 	d.repeats.Add(key, r)
 }
-

@@ -129,8 +129,8 @@ func (s *survey) powersOf(h *holder) *powers {
 	covered := matcher(Tools.with(open...))
 	for _, name := range sorted(names) {
 		as := s.parts.Tools[name].As
-		// A shell can redirect, and run its own builtins, with no command listed.
-		usable := !slices.Contains(builtins, name) && (as == "" || as == verdict.Exec || p.can(as))
+		// A shell can redirect with no command listed.
+		usable := !slices.Contains(builtins, name) && (as == "" || p.can(as) || as == verdict.Exec && slices.ContainsFunc(builtins, p.can))
 		if pattern := escape(name, "*"); usable && try(pattern) && !covered.Tool(name) {
 			if _, err := Tools.with(pattern).Compile(); err != nil { // only a wildcard can list it
 				pattern = "*"

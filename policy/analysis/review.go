@@ -103,16 +103,17 @@ func (r *reviewer) add(c *Call) {
 		r.last = strings.Clone(c.Session)
 		r.sessions.Add(r.last, rec)
 	}
-	if c.Tool == "" {
-		return
-	}
-	if rec.calls++; c.Parent != "" && r.hasRoles() {
+	if c.Parent != "" && r.hasRoles() {
 		handoffs := r.orphans
 		if sender, known := r.sessions.Get(c.Parent); known {
 			handoffs = sender.needs
 		}
-		handoffs.add(Need{List: Delegates, Name: rec.role}, passed)
+		handoffs.add(Need{List: Delegates, Name: rec.role}, passed || c.Tool == "")
 	}
+	if c.Tool == "" {
+		return
+	}
+	rec.calls++
 	needs, err := r.resolve(c)
 	if err != nil && passed {
 		rec.unread++

@@ -10,6 +10,7 @@ package logic
 
 import (
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -20,7 +21,8 @@ type Formula struct {
 	kids []*Formula
 
 	subject *subject
-	values  []any    // nil, strings, booleans and float64s
+	values  []any // nil, strings, booleans and float64s
+	pattern *regexp.Regexp
 	open    *Formula // what a test comes to for text of which only the start is known
 }
 
@@ -38,6 +40,7 @@ const (
 	prefix
 	suffix
 	contains
+	matches
 	present
 	absent
 	defined
@@ -109,6 +112,7 @@ type subject struct {
 	sure  bool // it never fails
 	whole bool // it is an integer, unless it fails
 	plain bool // a caller or the host can give it any value
+	flag  bool // it is no part of the call
 	loop  *loop
 }
 
@@ -149,6 +153,11 @@ func (f *Formula) on(v any) *Formula {
 		}
 		part := f.values[0].(string)
 		return Is(exact && (strings.HasSuffix(text, part) || f.op == contains && strings.Contains(text, part)))
+	case matches:
+		if open {
+			return f.open
+		}
+		return Is(exact && f.pattern.MatchString(text))
 	case present:
 		return Is(v != missing && v != broken)
 	case absent:

@@ -1,12 +1,9 @@
 package logic
 
 import (
-	"fmt"
 	"maps"
 	"math"
 	"slices"
-	"strconv"
-	"strings"
 )
 
 // The steps that one search may take, and that all the searches of a Universe
@@ -16,14 +13,6 @@ const (
 	totalSteps  = 200_000_000
 	leastSteps  = 2_000
 )
-
-// A Case describes calls that may meet a formula.
-type Case struct {
-	Facts []string // such as `args.amount is 501`
-	// Sure is false if the case rests on an expression that is not understood,
-	// or the search was cut short.
-	Sure bool
-}
 
 // Possible reports whether any call may meet all the parts.
 func (u *Universe) Possible(parts ...*Formula) bool { return u.Find(parts...) != nil }
@@ -36,7 +25,7 @@ func (u *Universe) Find(parts ...*Formula) *Case {
 	left := steps
 	found := u.search(f, &left)
 	if u.spent += steps - left; found != nil {
-		slices.Reverse(found.Facts)
+		slices.Reverse(found.facts)
 	}
 	return found
 }
@@ -51,7 +40,7 @@ func (u *Universe) search(f *Formula, steps *int) *Case {
 	case False:
 		return nil
 	case True:
-		return &Case{Sure: true}
+		return &Case{}
 	}
 	first := f
 	for first.subject == nil {
@@ -70,13 +59,11 @@ func (u *Universe) search(f *Formula, steps *int) *Case {
 		s = tool
 	}
 	if *steps <= 0 {
-		return &Case{}
+		return &Case{cut: true}
 	}
 	for _, v := range s.classes(tests[s]) {
 		if found := u.search(f.given(s, v, steps), steps); found != nil {
-			if found.Sure = found.Sure && s.plain; s.plain {
-				found.Facts = append(found.Facts, s.name+" "+describe(v))
-			}
+			found.facts = append(found.facts, fact{s, v})
 			return found
 		}
 	}
@@ -147,24 +134,6 @@ func around(numbers []float64) (values []any) {
 	}
 	return values
 }
-
-func describe(v any) string {
-	switch v := v.(type) {
-	case mishap:
-		return string(v)
-	case opening:
-		if v == "" {
-			return "is other text"
-		}
-		return fmt.Sprintf("starts with %q", string(v))
-	case float64:
-		return "is " + strconv.FormatFloat(v, 'f', -1, 64)
-	}
-	return "is " + spellConstant(v)
-}
-
-// String joins the facts.
-func (c *Case) String() string { return strings.Join(c.Facts, ", ") }
 
 // A loop is an all or exists macro.
 type loop struct {

@@ -2,6 +2,7 @@ package logic
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -90,7 +91,7 @@ func (r *reader) call(e ast.Expr) *Cond {
 		return r.less(args[1], args[0]).not()
 	case operators.In:
 		return r.in(e, args)
-	case overloads.StartsWith, overloads.EndsWith, overloads.Contains:
+	case overloads.StartsWith, overloads.EndsWith, overloads.Contains, overloads.Matches:
 		if part := textOf(args[1]); part != nil {
 			return r.textTest(name, r.subjectOf(args[0]), *part)
 		}
@@ -146,12 +147,18 @@ func (r *reader) in(e ast.Expr, args []ast.Expr) *Cond {
 }
 
 func (r *reader) textTest(function string, s *subject, part string) *Cond {
-	test := s.test(prefix, part)
+	test, opaque := s.test(prefix, part), r.subject(fmt.Sprintf("open(%s, %s, %q)", function, s.name, part)).test(among, true)
 	switch function {
 	case overloads.EndsWith:
 		test = r.endsWith(s, part)
+	case overloads.Matches:
+		pattern, err := regexp.Compile(part)
+		if err != nil {
+			return nil
+		}
+		test.op, test.pattern, test.open = matches, pattern, opaque
 	case overloads.Contains:
-		test.op, test.open = contains, r.Flag(fmt.Sprintf("%s contains %q", s.name, part))
+		test.op, test.open = contains, opaque
 		test = Or(test, s.test(prefix, part), r.endsWith(s, part))
 	}
 	return within(s.test(isText), test)

@@ -46,7 +46,9 @@ func isPath(spelling string) bool { return !strings.ContainsAny(spelling, `("' `
 
 // Flag returns a formula that is independent of all others.
 func (u *Universe) Flag(name string) *Formula {
-	return u.subject("("+name+")").test(among, true)
+	s := u.subject("(" + name + ")")
+	s.flag = true
+	return s.test(among, true)
 }
 
 // Among holds if a part of the call, such as "tool", is one of the texts.
