@@ -53,8 +53,10 @@ func (c *Call) announceWait() {
 
 // Show labels content that the agent is to see before the call ends, as if it
 // were the result. If Show fails, withhold it. It must not run beside [Call.End].
-func (c *Call) Show(content []byte) error {
-	return c.learn(context.WithoutCancel(c.caller), &outcome{result: content, unknown: true}, new(audit.Outcome), new(audit.Content))
+func (c *Call) Show(content []byte) error { return c.show(content, nil) }
+
+func (c *Call) show(result, rest []byte) error {
+	return c.learn(context.WithoutCancel(c.caller), &outcome{result: result, rest: rest, unknown: true}, new(audit.Outcome), new(audit.Content))
 }
 
 // EndWith is [Call.End] for an answer in several parts. The policy reads result,

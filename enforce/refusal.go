@@ -30,12 +30,16 @@ type Refusal struct {
 }
 
 func (c *Call) refusal() *Refusal {
-	r := &Refusal{Decision: c.decision, Tool: c.tool, Entry: c.receipt.ID, cause: c.fault}
+	r := &Refusal{Decision: c.decision, Tool: c.publicTool(), Entry: c.receipt.ID, cause: c.fault}
 	if c.held != nil {
 		r.ID, r.Needs = c.held.ID, c.held.Needs
 	}
 	return r
 }
+
+// Held reports whether the call waits for people. Once [approval.Inbox.Wait]
+// returns for its ID, the same call runs, or is denied with their reason.
+func (r *Refusal) Held() bool { return r.Verdict == verdict.Escalate && r.ID != "" }
 
 // AsksUser reports whether the call is held for the person in the conversation.
 // Ask them, and report what they say to [approval.Inbox.Answer].
@@ -54,7 +58,7 @@ func (r *Refusal) Error() string {
 		outcome = "needs a person's approval"
 	}
 	text := fmt.Sprintf("%s %s (%s): %s", tool, outcome, r.Rule, r.Reason)
-	if r.Verdict == verdict.Escalate && r.ID != "" {
+	if r.Held() {
 		text += fmt.Sprintf(" It is held as %s for %s: once it is approved, make exactly the same call again.", r.ID, approval.Describe(r.Needs))
 	}
 	if r.cause != nil {
