@@ -53,7 +53,7 @@ func (c *Call) alert() {
 	}
 	raise := func(kind alert.Kind, severity verdict.Severity, text string, to ...string) {
 		a := alert.Alert{
-			Kind: kind, Severity: severity, Agent: c.agent, Resource: c.tool, Rule: d.Rule, Text: text, To: to, Observed: d == c.observed,
+			Kind: kind, Severity: severity, Agent: c.agent, Resource: c.publicTool(), Rule: d.Rule, Text: text, To: to, Observed: d == c.observed,
 		}
 		if c.session != nil {
 			a.Session = c.session.id

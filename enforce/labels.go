@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/stilegate/stilegate/enforce/internal/canon"
@@ -42,4 +43,16 @@ func (s *Session) Release(ctx context.Context, label, reason string) error {
 		return fmt.Errorf("releasing %s: %w", label, err)
 	}
 	return s.memory.Release(ctx, label)
+}
+
+// publicTool returns the tool's name for the log, alerts, traces and errors. A
+// model picks the name, so that of a refused call may be labelled content.
+func (c *Call) publicTool() string {
+	if c.logged().Verdict.Runs() || len(c.action.Session.Labels) == 0 || slices.Contains(c.edition.policy.ToolNames(), c.tool) {
+		return c.tool
+	}
+	if slices.ContainsFunc(c.session.memory.Scan(c.tool), func(h hit) bool { return h.Label != taint.Untrusted }) {
+		return "[labelled]"
+	}
+	return c.tool
 }

@@ -52,7 +52,7 @@ func (c *Call) record() {
 	}
 	d := c.logged()
 	entry := audit.Decision{
-		Time: c.at, Agent: c.agent, Grant: c.grant, Tool: c.tool,
+		Time: c.at, Agent: c.agent, Grant: c.grant, Tool: c.publicTool(),
 		Verdict: d.Verdict, Rule: d.Rule, Reason: d.Reason, Severity: d.Severity, Category: d.Category, Policy: d.Policy,
 		Labels: c.action.Session.Labels, Carried: c.action.Carried,
 		Conditions: conditionNames(d.Conditions), Isolation: c.isolation, Observed: d == c.observed,
@@ -76,6 +76,10 @@ func (c *Call) record() {
 		c.receipt, err = log.Decide(&entry, &content)
 	}
 	if err != nil {
+		if c.decision.Verdict.Runs() && c.receipt.ID != (audit.ID{}) {
+			// The entry may yet land, and without an outcome would count as run.
+			_ = log.Outcome(&audit.Outcome{Decision: c.receipt.ID, Status: audit.NoEffect}, nil)
+		}
 		c.fail("record its decision", err)
 	}
 	c.alert()
