@@ -39,7 +39,7 @@ func Calls(in io.Reader) analysis.Calls {
 				err = fmt.Errorf("%w: it is longer than %d MiB", enforce.ErrNoCall, MaxLine>>20)
 			}
 			if err != nil {
-				yield(nil, fmt.Errorf("line %d: %w", number, err))
+				yield(nil, fmt.Errorf("line %d: %w; a file of calls has one JSON object on each line", number, err))
 				return
 			}
 			c := earlier[l.Session]

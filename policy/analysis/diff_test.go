@@ -98,6 +98,13 @@ func TestDiffMissesNoLooserRule(t *testing.T) {
 	for seed := range 2500 {
 		g := seeded(seed)
 		p := object{"name": "p", "default": pick(g, "allow", "escalate", "deny"), "rules": []object{g.rule("a"), g.rule("b")}}
+		if seed%10 == 0 { // enough to be indexed by tool
+			for i := range 20 {
+				r := g.rule(fmt.Sprint("r", i))
+				r["when"] = fmt.Sprintf("tool == %q && %s", pick(g, toolNames...), g.test())
+				p["rules"] = append(p["rules"].([]object), r)
+			}
+		}
 		q := g.mutate(p)
 		delete(q, "tools")
 		before, after := compile(t, asJSON(t, p)), compile(t, asJSON(t, q))

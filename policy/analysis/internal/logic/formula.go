@@ -15,10 +15,11 @@ import (
 	"strings"
 )
 
-// A Formula is true or false of each call. It never changes.
+// A Formula is true or false of each call.
 type Formula struct {
-	op   op
-	kids []*Formula
+	op    op
+	kids  []*Formula
+	index *index // of kids, made on first use
 
 	subject *subject
 	values  []any // nil, strings, booleans and float64s
@@ -130,6 +131,9 @@ const (
 )
 
 func (s *subject) test(o op, values ...any) *Formula {
+	if s.sure && o == defined || s.text && o == isText {
+		return True
+	}
 	return &Formula{op: o, subject: s, values: values}
 }
 
@@ -193,5 +197,5 @@ func (f *Formula) given(s *subject, v any, steps *int) *Formula {
 	case f.op == not:
 		return Not(f.kids[0].given(s, v, steps))
 	}
-	return join(f.op, f.kids, func(kid *Formula) *Formula { return kid.given(s, v, steps) })
+	return join(f.op, f.kidsFor(s, v), func(kid *Formula) *Formula { return kid.given(s, v, steps) })
 }

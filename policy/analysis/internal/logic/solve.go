@@ -42,32 +42,40 @@ func (u *Universe) search(f *Formula, steps *int) *Case {
 	case True:
 		return &Case{}
 	}
-	first := f
-	for first.subject == nil {
-		first = first.kids[0]
-	}
-	// Most conditions are about one tool, so settling that removes the most.
-	tool := u.subject("tool")
-	tests := map[*subject][]*Formula{}
-	f.walk(steps, func(t *Formula) {
-		if t.subject == tool || t.subject == first.subject {
-			tests[t.subject] = append(tests[t.subject], t)
-		}
-	})
-	s := first.subject
-	if tests[tool] != nil {
-		s = tool
-	}
+	s, values := u.choose(f, steps)
 	if *steps <= 0 {
 		return &Case{cut: true}
 	}
-	for _, v := range s.classes(tests[s]) {
+	for _, v := range values {
 		if found := u.search(f.given(s, v, steps), steps); found != nil {
 			found.facts = append(found.facts, fact{s, v})
 			return found
 		}
 	}
 	return nil
+}
+
+// choose returns the subject to settle next, and the values to try. Most
+// conditions are about one tool, so settling that removes the most.
+func (u *Universe) choose(f *Formula, steps *int) (*subject, []any) {
+	tool := u.subject("tool")
+	if values, pinned := f.pins(tool, true); pinned {
+		return tool, slices.DeleteFunc(slices.Clone(values), func(v any) bool { return !tool.admits(v) })
+	}
+	first := f
+	for first.subject == nil {
+		first = first.kids[0]
+	}
+	tests := map[*subject][]*Formula{}
+	f.walk(steps, func(t *Formula) {
+		if t.subject == tool || t.subject == first.subject {
+			tests[t.subject] = append(tests[t.subject], t)
+		}
+	})
+	if tests[tool] != nil {
+		return tool, tool.classes(tests[tool])
+	}
+	return first.subject, first.subject.classes(tests[first.subject])
 }
 
 // classes returns one value for each set of values that the tests cannot tell apart.
