@@ -1,10 +1,15 @@
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 MODULES := $(patsubst %/go.mod,%,$(wildcard ./go.mod */go.mod examples/*/go.mod))
 
-.PHONY: test lint vet bench
+.PHONY: test lint vet bench mcp-tools
 
-test:
+test: mcp-tools
+	@.ci/postgres
 	@set -e; for m in $(MODULES); do (cd $$m && go test ./...); done
+
+# The npm servers and conformance suite. Without them their tests skip, except in CI.
+mcp-tools:
+	.ci/mcp/install || [ "$$CI" != true ]
 
 vet:
 	@set -e; for m in $(MODULES); do (cd $$m && go vet ./...); done
@@ -18,4 +23,5 @@ bin/golangci-lint: Makefile
 	GOBIN=$(CURDIR)/bin go install $(GOLANGCI_LINT)
 
 bench:
+	@.ci/postgres
 	cd bench && go run . -calls "$(abspath $(CALLS))" $(ARGS)

@@ -30,13 +30,16 @@ var groups = []group{
 	{"compile", compiling},
 	{"do", doing},
 	{"appends", appends},
+	{"reading", reading},
 	{"scan", scanning},
 	{"sessions", sessions},
 	{"tokens", tokens},
 	{"transport", transport},
+	{"gateway", gateway},
 	{"shell", shell},
 	{"sandbox", confinedStart},
 	{"approvals", approvals},
+	{"fleet", fleet},
 	{"shadow", shadowing},
 }
 
@@ -59,7 +62,7 @@ func run(args []string, out io.Writer) error {
 	markdown := flags.Bool("markdown", false, "print the table as Markdown")
 	profile := flags.String("cpuprofile", "", "write a CPU profile to this `file`")
 	flags.DurationVar(&s.turn, "time", 100*time.Millisecond, "a contender's time in each round; work on disk gets five times this")
-	flags.IntVar(&s.rounds, "rounds", 7, "the rounds of which each figure is the median")
+	flags.IntVar(&s.rounds, "rounds", 5, "the rounds of which each figure is the median")
 	flags.BoolVar(&s.small, "small", false, "shrink the workloads, to check the contenders and not to measure them")
 	err := flags.Parse(args)
 	if err != nil || flags.NArg() > 0 || s.rounds < 1 || s.turn <= 0 {

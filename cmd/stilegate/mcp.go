@@ -82,6 +82,7 @@ func (o *mcpOptions) serve(cmd *cobra.Command, gate *enforce.Gate) error {
 	}
 	gateway, err := mcp.Open(ctx, gate, o.gateway)
 	if err == nil {
+		defer tuneForRelay()()
 		stop := context.AfterFunc(ctx, func() { _ = gateway.Close() })
 		err = errors.Join(gateway.Serve(ctx, nil), gateway.Close())
 		stop()

@@ -65,6 +65,12 @@ func TestMCP(t *testing.T) {
 	run(t, dir, "approvals", "approve", id, "--state", "inner")
 	assert.Contains(t, refund(`{"amount": 5}`), "guard:changed", "the outer gateway now sees the change")
 
+	garbled := exec.Command("stilegate", "mcp", "--policy", "open.yaml", "--state", "third", server.URL)
+	garbled.Dir, garbled.Stdin = dir, strings.NewReader("hello\n\n[]\n{\"id\": 1}\r\n")
+	answers, err := garbled.Output()
+	require.NoError(t, err)
+	assert.Equal(t, 3, strings.Count(string(answers), "-32700"))
+
 	require.NoError(t, client.Close(), "it exits with status 0 when its input ends")
 	run(t, dir, "audit", "verify")
 	assert.Equal(t, 1, strings.Count(run(t, dir, "audit", "show", "--json", "--state", "inner"), `"accepted"`))

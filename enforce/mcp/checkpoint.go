@@ -69,46 +69,58 @@ func (r refused) Unwrap() error { return r.error }
 
 // pass takes a request to its result, or to the server's next questions.
 func (c *checkpoint) pass(ctx context.Context, req sdk.Request, r reply, e errand) (turn, error) {
-	var f *flight
-	var err error
 	if r.state != "" {
-		f, err = c.resume(ctx, req, r, e.tool)
-	} else {
-		f, err = c.launch(ctx, req, r, e)
+		f, err := c.resume(ctx, req, r, e.tool)
+		if err != nil {
+			return turn{}, err
+		}
+		return f.next(ctx, req)
 	}
-	if err != nil {
-		return turn{}, err
+	if !c.enter() {
+		return turn{}, errClosed
 	}
+	f := &flight{errand: e, checkpoint: c, number: c.launched.Add(1), session: c.gate.Session(ctx), turns: make(chan turn, 1)}
+	f.round.Store(&round{ctx, req})
+	if f.abilities = abilitiesOf(req); f.abilities == (abilities{}) {
+		f.ctx, f.cancel = context.WithCancel(ctx)
+		f.run(r)
+		return (<-f.turns).outcome()
+	}
+	// The call outlives the request if the server asks the client something.
+	f.ctx, f.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	go f.run(r)
+	return f.next(ctx, req)
+}
+
+// enter reports whether a flight may start.
+func (c *checkpoint) enter() bool {
+	c.closing.RLock()
+	defer c.closing.RUnlock()
+	if c.alive.Err() != nil {
+		return false
+	}
+	c.running.Add(1)
+	return true
+}
+
+func (f *flight) run(r reply) {
+	defer f.running.Done()
+	defer f.cancel()
+	defer context.AfterFunc(f.alive, f.cancel)()
+	defer f.rescue()
+	result, err := f.fly(r)
+	f.land(turn{result: result, err: err})
+}
+
+// next waits for the flight's next turn, and cancels it if the request is.
+func (f *flight) next(ctx context.Context, req sdk.Request) (turn, error) {
 	leave := context.AfterFunc(ctx, f.cancel)
 	t := <-f.turns
-	if t.panicked != nil {
-		panic(t.panicked)
-	}
 	// A client of an earlier revision is asked within this same request.
 	if t.questions == nil || speaksSessionless(req) {
 		leave()
 	}
-	return t, t.err
-}
-
-func (c *checkpoint) launch(ctx context.Context, req sdk.Request, r reply, e errand) (*flight, error) {
-	c.closing.RLock()
-	defer c.closing.RUnlock()
-	if c.alive.Err() != nil {
-		return nil, errClosed
-	}
-	f := &flight{errand: e, checkpoint: c, number: c.launched.Add(1), session: c.gate.Session(ctx), turns: make(chan turn, 1)}
-	f.round.Store(&round{ctx, req})
-	// The call outlives the request if the server asks the client something.
-	f.ctx, f.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	c.running.Go(func() {
-		defer f.cancel()
-		defer context.AfterFunc(c.alive, f.cancel)()
-		defer f.rescue()
-		result, err := f.fly(r)
-		f.land(turn{result: result, err: err})
-	})
-	return f, nil
+	return t.outcome()
 }
 
 func (f *flight) fly(r reply) (sdk.Result, error) {

@@ -5,9 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"os/exec"
 	"runtime"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -27,9 +25,7 @@ func (s *Server) check() error {
 // is shown to overhear.
 func (s *Server) transport(overhear func(*jsonrpc.Request) bool) sdk.Transport {
 	if s.Command != "" {
-		cmd := exec.Command(s.Command, s.Args...)
-		cmd.Dir, cmd.Env, cmd.Stderr = s.Dir, s.environment(), os.Stderr
-		return overheard{&sdk.CommandTransport{Command: cmd, MaxLineLength: maxAnswer, TerminateDuration: time.Second}, overhear}
+		return process{s, overhear}
 	}
 	home, _ := url.Parse(s.URL) // check has seen it
 	pool := http.DefaultTransport.(*http.Transport).Clone()

@@ -22,9 +22,8 @@ const (
 	Sample = "sampling/createMessage"
 )
 
-// maxMessage leaves room for the gate's 16 MiB of arguments, and maxAnswer for
-// results, which carry files and may repeat them.
-const (
-	maxMessage = 17 << 20
-	maxAnswer  = 128 << 20
-)
+// maxMessage is the most bytes in a client's message. It leaves room for the gate's 16 MiB of arguments.
+const maxMessage = 17 << 20
+
+// maxAnswer is the most in a server's, which carries files and may repeat them.
+const maxAnswer = 128 << 20

@@ -1,10 +1,12 @@
 package mcp_test
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -48,7 +50,14 @@ func TestMain(m *testing.M) {
 		os.Exit(3)
 		return nil
 	})
-	_ = s.Run(context.Background(), &sdk.StdioTransport{})
+	in := bufio.NewReader(os.Stdin)
+	if os.Getenv("FUSSY") != "" {
+		fmt.Print("[INFO] Welcome!\r\n\n{\"level\": \"info\"}\n")
+		if first, _ := in.Peek(60); !strings.Contains(string(first), "initialize") {
+			os.Exit(1)
+		}
+	}
+	_ = s.Run(context.Background(), &sdk.IOTransport{Reader: io.NopCloser(in), Writer: os.Stdout})
 }
 
 // A shop is a server of one revision.

@@ -14,6 +14,7 @@ import (
 // A flight is one call from its judging to its end, over however many requests.
 type flight struct {
 	errand
+	abilities
 	*checkpoint
 	number  uint64
 	session *enforce.Session
@@ -49,6 +50,13 @@ type turn struct {
 	questions sdk.InputRequestMap
 	ticket    string
 	panicked  any
+}
+
+func (t turn) outcome() (turn, error) {
+	if t.panicked != nil {
+		panic(t.panicked)
+	}
+	return t, t.err
 }
 
 // land hands over the last turn, in place of any questions that nobody took.

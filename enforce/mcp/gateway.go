@@ -121,14 +121,14 @@ func advertise(options *sdk.ServerOptions, l *link) {
 	all.Logging = cmp.Or(all.Logging, its.Logging) //nolint:staticcheck // servers still log
 }
 
-// Serve serves one client, such as on [sdk.StdioTransport], as the session in
-// ctx, until the client leaves or ctx ends. A nil transport is standard input and output.
+// Serve serves one client as the session in ctx, until the client leaves or ctx
+// ends. A nil transport is standard input and output.
 func (g *Gateway) Serve(ctx context.Context, transport sdk.Transport) error {
 	if g.gate.Session(ctx) == nil {
 		return errNoSession
 	}
 	if transport == nil {
-		transport = &sdk.StdioTransport{MaxLineLength: maxMessage}
+		transport = ownStdio()
 	}
 	client, err := g.front.Connect(context.WithValue(ctx, presenceKey{}, ctx), transport, nil)
 	if err != nil {

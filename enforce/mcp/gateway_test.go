@@ -118,9 +118,9 @@ func TestAServerCannotTakeAReservedName(t *testing.T) {
 	for _, name := range []string{"file.write", "http", mcp.ReadResource} {
 		s.tool(name, func(context.Context, *sdk.CallToolRequest) *sdk.CallToolResult { return text("ran") })
 	}
-	a := newRig(t, `roles: {clerk: {tools: [resources/read, shop__http], write: ["**"], hosts: [example.com]}}`).front(s.overHTTP(t, "shop")).connect(current, nil)
-	assert.Equal(t, []string{"shop__http"}, a.tools())
-	assert.Contains(t, a.fails("shop__file.write", `{"path": "a", "content": "b"}`), "guard:scope")
+	a := newRig(t, `roles: {clerk: {tools: [resources/read, mcp__http], write: ["**"], hosts: [example.com]}}`).front(s.overHTTP(t, "shop")).connect(current, nil)
+	assert.Equal(t, []string{"mcp__http"}, a.tools())
+	assert.Contains(t, a.fails("mcp__file.write", `{"path": "a", "content": "b"}`), "guard:scope")
 }
 
 func TestSchemasAsServersWriteThem(t *testing.T) {
@@ -207,4 +207,16 @@ func TestEnforceLinksNoMCP(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, string(imports), "stilegate/verdict")
 	assert.NotRegexp(t, `modelcontextprotocol|jsonschema|enforce/mcp`, string(imports))
+}
+
+func TestAServerWithABannerThatWantsTheEarlierHandshake(t *testing.T) {
+	server := process(earlier)
+	server.Env["FUSSY"] = "1"
+	assert.Equal(t, "refunded 1", newRig(t, "").front(server).connect(current, nil).runs("refund", `{"amount": 1}`))
+}
+
+func TestLargeMessages(t *testing.T) {
+	args := `{"text":"` + strings.Repeat("x", 5<<20) + `"}`
+	r := newRig(t, "").front(process(current))
+	assert.Len(t, connect(t, &sdk.StreamableClientTransport{Endpoint: r.url()}, earlier, nil).runs("echo", args), len(args))
 }

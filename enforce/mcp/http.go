@@ -11,8 +11,11 @@ import (
 	"github.com/stilegate/stilegate/enforce"
 )
 
-// sessionless is the first revision of the protocol that has no sessions.
-const sessionless = "2026-07-28"
+// The revisions of the protocol between which sessions went.
+const (
+	lastWithSessions = "2025-11-25"
+	sessionless      = "2026-07-28"
+)
 
 // A caller is who sent an HTTP request, and a context that ends when they hang up.
 type caller struct {

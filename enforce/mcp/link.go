@@ -3,10 +3,10 @@ package mcp
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"slices"
+	"strconv"
 	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -36,7 +36,7 @@ func (l *link) sessionless() bool { return l.InitializeResult().ProtocolVersion 
 
 // board notes a flight until leave is called with the token.
 func (l *link) board(f *flight) (token string) {
-	token = rand.Text()
+	token = strconv.FormatUint(f.number, 10)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.user = cmp.Or(l.user, f.session)
@@ -88,7 +88,18 @@ func (l *link) client() *sdk.Client {
 			return askFor[*sdk.CreateMessageWithToolsResult](ctx, l, r.Params)
 		}
 	}
-	return sdk.NewClient(identity, options)
+	client := sdk.NewClient(identity, options)
+	client.AddSendingMiddleware(func(next sdk.MethodHandler) sdk.MethodHandler {
+		return func(ctx context.Context, method string, req sdk.Request) (sdk.Result, error) {
+			if method == "server/discover" { // some earlier servers never answer what they do not know
+				var cancel context.CancelFunc
+				ctx, cancel = context.WithTimeout(ctx, listTimeout)
+				defer cancel()
+			}
+			return next(ctx, method, req)
+		}
+	})
+	return client
 }
 
 func anyRoleHas(gate *enforce.Gate, tool string) bool {
@@ -173,19 +184,14 @@ func (l *link) meta(f *flight, token string) sdk.Meta {
 		return meta
 	}
 	able := map[string]struct{}{}
-	declared, _ := given[sdk.MetaKeyClientCapabilities].(map[string]any)
-	elicits, samples := declared["elicitation"] != nil, declared["sampling"] != nil
-	if start := req.GetSession().(*sdk.ServerSession).InitializeParams(); declared == nil && start != nil && start.Capabilities != nil {
-		elicits, samples = start.Capabilities.Elicitation != nil, start.Capabilities.Sampling != nil //nolint:staticcheck // clients still sample
-	}
-	if elicits && f.session.Reaches(Elicit) {
+	if f.elicits && f.session.Reaches(Elicit) {
 		able["elicitation"] = struct{}{}
 	}
-	if samples && f.session.Reaches(Sample) {
+	if f.samples && f.session.Reaches(Sample) {
 		able["sampling"] = struct{}{}
 	}
 	meta[sdk.MetaKeyClientCapabilities] = able
-	if declared == nil || given[sdk.MetaKeyLogLevel] != nil { //nolint:staticcheck // servers still log
+	if !speaksSessionless(req) || given[sdk.MetaKeyLogLevel] != nil { //nolint:staticcheck // servers still log
 		meta[sdk.MetaKeyLogLevel] = "debug" //nolint:staticcheck // likewise
 	}
 	return meta

@@ -154,15 +154,16 @@ func (u *upstream) admit(listed *sdk.Tool, known *tool) *tool {
 
 // await has the lists read again once a held change is decided.
 func (u *upstream) await(id string) {
-	if _, already := u.awaited.LoadOrStore(id, true); already {
+	if _, already := u.awaited.LoadOrStore(id, true); already || !u.gateway.enter() {
 		return
 	}
-	u.gateway.running.Go(func() {
+	go func() {
+		defer u.gateway.running.Done()
 		_, err := u.gateway.gate.Inbox().Wait(u.gateway.alive, id)
 		if u.awaited.Delete(id); err == nil {
 			u.changed(toolList)
 		}
-	})
+	}()
 }
 
 func (u *upstream) warnOnce(message, name string, cause error) {
@@ -182,8 +183,11 @@ func (u *upstream) warnOnce(message, name string, cause error) {
 // shownAs returns the name that agents and the policy have for a tool or prompt.
 // No server may take a name that means something else to the policy.
 func (u *upstream) shownAs(name string) string {
-	if len(u.gateway.upstreams) > 1 || reserved(name) {
+	switch {
+	case len(u.gateway.upstreams) > 1:
 		return u.prefix + name
+	case reserved(name):
+		return "mcp__" + name
 	}
 	return name
 }

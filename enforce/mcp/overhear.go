@@ -2,40 +2,23 @@ package mcp
 
 import (
 	"bytes"
-	"context"
 	"io"
 	"net/http"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-// overheard shows a process's notifications as they are read, and so does
-// overheardHTTP for a URL's. The SDK queues them before it calls its handlers,
-// so that a call's result can overtake its last progress.
-type overheard struct {
-	sdk.Transport
-	overhear func(*jsonrpc.Request) (taken bool)
-}
-
-func (t overheard) Connect(ctx context.Context) (sdk.Connection, error) {
-	conn, err := t.Transport.Connect(ctx)
-	return overheardConn{conn, t.overhear}, err
-}
-
-type overheardConn struct {
-	sdk.Connection
-	overhear func(*jsonrpc.Request) bool
-}
-
-func (c overheardConn) Read(ctx context.Context) (jsonrpc.Message, error) {
-	for {
-		message, err := c.Connection.Read(ctx)
-		if r, ok := message.(*jsonrpc.Request); err != nil || !ok || r.IsCall() || !c.overhear(r) {
-			return message, err
-		}
+// notification shows a message to overhear if it is one, and reports whether that
+// took it. This is done as messages are read: the SDK queues notifications before
+// it calls its handlers, so that a call's result can overtake its last progress.
+func notification(text []byte, overhear func(*jsonrpc.Request) bool) bool {
+	if !bytes.Contains(text, []byte(`"notifications`)) {
+		return false
 	}
+	message, _ := jsonrpc.DecodeMessage(text) // the SDK reports what is malformed
+	r, ok := message.(*jsonrpc.Request)
+	return ok && !r.IsCall() && overhear(r)
 }
 
 type overheardHTTP struct {
@@ -74,19 +57,10 @@ func (e *events) Write(p []byte) (int, error) {
 		if data, ok := bytes.CutPrefix(e.line, []byte("data:")); ok && len(e.data) < maxNotification {
 			e.data = append(e.data, data...)
 		} else if len(bytes.TrimSpace(e.line)) == 0 {
-			e.dispatch()
+			notification(e.data, e.overhear)
+			e.data = e.data[:0]
 		}
 		e.line = e.line[:0]
 	}
 	return len(p), nil
-}
-
-func (e *events) dispatch() {
-	if bytes.Contains(e.data, []byte(`"notifications`)) {
-		message, _ := jsonrpc.DecodeMessage(e.data) // the SDK reports what is malformed
-		if r, ok := message.(*jsonrpc.Request); ok && !r.IsCall() {
-			e.overhear(r)
-		}
-	}
-	e.data = e.data[:0]
 }

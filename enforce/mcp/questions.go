@@ -19,6 +19,20 @@ const (
 
 var errRoots = refused{errors.New("the server asked for the client's roots, which the gate does not pass on: they could widen what the server reaches")}
 
+// abilities are the kinds of question that a client says it can answer.
+type abilities struct{ elicits, samples bool }
+
+func abilitiesOf(req sdk.Request) abilities {
+	if speaksSessionless(req) {
+		declared, _ := req.GetParams().GetMeta()[sdk.MetaKeyClientCapabilities].(map[string]any)
+		return abilities{declared["elicitation"] != nil, declared["sampling"] != nil}
+	}
+	if start := req.GetSession().(*sdk.ServerSession).InitializeParams(); start != nil && start.Capabilities != nil {
+		return abilities{start.Capabilities.Elicitation != nil, start.Capabilities.Sampling != nil} //nolint:staticcheck // clients still sample
+	}
+	return abilities{}
+}
+
 // A stop is a flight that waits for answers.
 type stop struct {
 	*flight
@@ -59,10 +73,17 @@ func inputOf(result sdk.Result) (questions sdk.InputRequestMap, state string) {
 
 // ask labels a server's questions, puts them to the client, and judges the answers.
 func (f *flight) ask(ctx context.Context, questions sdk.InputRequestMap) (sdk.InputResponseMap, error) {
+	if len(questions) == 0 { // the server only wants to be asked again
+		sleep(ctx, minPause, nil)
+		return nil, ctx.Err()
+	}
 	for _, q := range questions {
 		tool, err := toolFor(q)
 		if err != nil {
 			return nil, err
+		}
+		if tool == Elicit && !f.elicits || tool == Sample && !f.samples {
+			return nil, refused{fmt.Errorf("the server asked for input by %s, which the client does not support", tool)}
 		}
 		if !f.session.Reaches(tool) {
 			return nil, refused{fmt.Errorf("the server asked the client for input, and %s is outside the session's scope", tool)}
@@ -88,9 +109,6 @@ func (f *flight) ask(ctx context.Context, questions sdk.InputRequestMap) (sdk.In
 	f.parked.Store(ticket, s)
 	defer f.parked.Delete(ticket)
 	f.flush()
-	if questions == nil {
-		questions = sdk.InputRequestMap{}
-	}
 	select {
 	case f.turns <- turn{questions: questions, ticket: ticket}:
 	case <-ctx.Done():

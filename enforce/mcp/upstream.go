@@ -152,7 +152,11 @@ func (u *upstream) connect(alive context.Context) (l *link, err error) {
 	ctx, cancel := context.WithCancelCause(alive)
 	defer time.AfterFunc(startTimeout, func() { cancel(errors.New("it did not answer in time")) }).Stop()
 	l = &link{upstream: u, retired: make(chan struct{}), flights: map[string]*flight{}}
-	if l.ClientSession, err = l.client().Connect(ctx, u.transport(l.overhear), nil); err != nil {
+	l.ClientSession, err = l.client().Connect(ctx, u.transport(l.overhear), nil)
+	if err != nil && ctx.Err() == nil { // some servers exit unless their first message is the earlier handshake
+		l.ClientSession, err = l.client().Connect(ctx, u.transport(l.overhear), &sdk.ClientSessionOptions{ProtocolVersion: lastWithSessions})
+	}
+	if err != nil {
 		cancel(err)
 		return nil, withoutURL(err)
 	}
