@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"unique"
 
 	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/budget"
@@ -87,6 +88,7 @@ func (h *history) doubt(e *era, is func(label string) bool) {
 
 // finish notes a finished call. extra is 1 if only the policy lets it run, and -1 if only the log did.
 func (h *history) finish(tool string, call, result uint64, counted bool, extra int) {
+	tool = unique.Make(tool).Value() // as read, it would keep its whole entry in memory
 	if extra >= 0 {
 		h.memory.Finish(tool, call, result, counted)
 	}
