@@ -19,12 +19,15 @@ import (
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the program at once
-	os.Exit(exitStatus(rootCommand().ExecuteContext(ctx)))
+	status := exitStatus(rootCommand().ExecuteContext(ctx))
+	leaveFleet()
+	os.Exit(status)
 }
 
 func rootCommand() *cobra.Command {
 	root := group("stilegate", "Decide what AI agents may do, and prove it afterwards",
-		checkCommand(), evalCommand(), runCommand(), mcpCommand(), replayCommand(), auditCommand(), budgetCommand(), keyCommand(), tokenCommand(),
+		serveCommand(), loginCommand(), credentialCommand(), checkCommand(), evalCommand(), runCommand(), mcpCommand(), replayCommand(), auditCommand(), budgetCommand(), keyCommand(), tokenCommand(),
+		initCommand(), radiusCommand(), diffCommand(), reviewCommand(), stateCommand(),
 		approvalsCommand(), freezeCommand(), unfreezeCommand(), frozenCommand(), policyCommand(), alertsCommand())
 	// So that a script can pass the same flags to every command. One that takes
 	// no policy goes by what the gate has stored.
