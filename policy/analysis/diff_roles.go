@@ -21,16 +21,17 @@ func (c *comparison) roles() {
 	}
 	for _, name := range c.b.names {
 		was, is := c.a.roles[name], c.b.roles[name]
-		if !c.a.hasRoles() {
+		switch {
+		case !c.a.hasRoles():
 			was = &holder{scope: matcher(noBounds), passesOn: matcher(noBounds), level: is.level, links: is.links, sandbox: "kernel"}
 			if strings.Contains(c.b.policy.Source(), "agent.level") {
 				c.report(MayWiden, "roles", name, wording{wider: "sets the level that conditions read, which the host program gave"}, "")
 			}
-		} else if was == nil {
+		case was == nil:
 			held := c.b.root.relative(is.scope.Scope()).String()
 			c.widens("roles", name, wording{"is added, with " + held, "is removed, with " + held})
 			continue
-		} else {
+		default:
 			c.scopes(was, is)
 		}
 		c.addresses("roles", name, was.scope, is.scope)
