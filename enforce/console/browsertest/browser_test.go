@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/require"
 )
@@ -72,7 +73,18 @@ func (b *browser) click(selector string) {
 
 func (b *browser) press(keys string) {
 	b.t.Helper()
-	b.do(chromedp.KeyEvent(keys))
+	for _, r := range keys {
+		// A keyboard's character comes with its keydown, which a page can cancel.
+		// chromedp sends it as an event of its own.
+		b.do(chromedp.KeyEvent(string(r), func(p *input.DispatchKeyEventParams) {
+			switch p.Type {
+			case input.DispatchKeyEventTypeKeyDown:
+				p.Text = string(r)
+			case input.DispatchKeyEventTypeChar:
+				p.Type, p.Text = input.DispatchKeyEventTypeKeyUp, ""
+			}
+		}))
+	}
 }
 
 // reads waits for as long as the page takes no decision on a call that has just come up.

@@ -1,5 +1,5 @@
 // Shows times in the reader's zone and language.
-const relative = new Intl.RelativeTimeFormat("en", { style: "short" });
+const relative = new Intl.RelativeTimeFormat("en");
 const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
 const day = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
 const whole = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long" });
