@@ -58,6 +58,7 @@ type Session struct {
 	sender *Session     // who handed over the work, if that was in this process
 	home   *session.Key // the same for a named sender, which outlasts the process
 	closed atomic.Bool
+	freed  atomic.Bool
 }
 
 // sessionKey holds the gate, so that one context can carry sessions of several.
@@ -109,11 +110,14 @@ func (s *Session) Scope() (scope verdict.Scope, bounded bool) {
 	return st.scope.Scope(), true
 }
 
+// Stop refuses the session's next call, as Close does, but does no I/O. Close it later.
+func (s *Session) Stop() { s.closed.Store(true) }
+
 // Close ends the session. What it has spent and seen is kept for when it is
 // started again. A session that was started on another's context brings its
 // labels back to that one: if Close fails, do not pass on its answer.
 func (s *Session) Close() error {
-	if s.closed.Swap(true) {
+	if s.Stop(); s.freed.Swap(true) {
 		return nil
 	}
 	err := s.handBack(context.Background())

@@ -77,19 +77,24 @@ func (t *transport) CloseIdleConnections() {
 	}
 }
 
-func (x *exchange) roundTrip(req *http.Request) (*http.Response, error) {
+func (x *exchange) begin(req *http.Request, adapter preparer) error {
 	args, err := x.in.Read(req)
 	if err = errors.Join(x.unusable, err); err != nil {
-		return nil, err
+		return err
 	}
 	c := &x.call
-	c.request = request{tool: verdict.HTTP, args: args, adapter: x}
+	c.request = request{tool: verdict.HTTP, args: args, adapter: adapter}
 	if api := meter.Find(req.Method, req.URL.Path); api != nil {
 		c.hashOnly = !x.gate.config.KeepModelRequests && api.Mentioned(x.in.Text)
 	}
-	if err := c.begin(req.Context(), x.gate); err != nil {
+	return c.begin(req.Context(), x.gate)
+}
+
+func (x *exchange) roundTrip(req *http.Request) (*http.Response, error) {
+	if err := x.begin(req, x); err != nil {
 		return nil, err
 	}
+	c := &x.call
 	var connected atomic.Bool
 	ctx := httptrace.WithClientTrace(c.ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
 	step := c.acts[0].step

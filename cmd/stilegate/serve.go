@@ -6,12 +6,15 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/stilegate/stilegate/enforce"
 	"github.com/stilegate/stilegate/enforce/alert"
 	"github.com/stilegate/stilegate/enforce/mcp"
+	"github.com/stilegate/stilegate/enforce/openshell"
 	"github.com/stilegate/stilegate/enforce/server"
 )
 
@@ -20,6 +23,7 @@ type serveOptions struct {
 	server.Config
 	access                               server.Access
 	certificate, key, collector, servers string
+	shell                                openshell.Config
 	webhooks                             []string
 	follow, observe, buffered, noReload  bool
 }
@@ -42,6 +46,12 @@ func serveCommand() *cobra.Command {
 	f.StringVar(&o.access.Audience, "access-audience", "", "the Access application's AUD `tag`")
 	f.StringVar(&o.access.Keys, "access-keys", "", "the `URL` or file of the Access keys (default: the team's)")
 	f.StringVar(&o.servers, "servers", "", "serve the MCP servers of this mcpServers `file` at /mcp")
+	f.StringVar(&o.shell.Gateway, "openshell-gateway", "", "serve the hooks of the OpenShell gateway with this `id`")
+	f.StringVar(&o.shell.Keys, "openshell-keys", "", "the `file` or URL of that gateway's public key")
+	f.StringVar(&o.OpenShellAddress, "openshell-listen", server.DefaultOpenShellAddress, "the hooks' `address` and port")
+	f.StringVar(&o.shell.Name, "openshell-name", "stilegate", "the `name` under which the gateway lists the hooks")
+	f.StringArrayVar(&o.shell.Roles, "openshell-role", nil, "a `role` that sandboxes may have, the first by default; may be repeated")
+	f.StringVar(&o.shell.ControlRole, "openshell-control-role", "", "the `role` in which changes to a sandbox's policy are judged")
 	f.IntVar(&o.MaxConnections, "max-connections", 0, "the most open connections (default 4096)")
 	f.IntVar(&o.Rate, "rate", 0, "the most calls a second for each credential (default 50000)")
 	f.IntVar(&o.MaxSessions, "max-sessions", 0, "the most sessions kept open (default 10000)")
@@ -69,9 +79,13 @@ func (o *serveOptions) complete(cmd *cobra.Command) error {
 	if o.follow {
 		o.policy = ""
 	}
-	if given("access-team") || given("access-audience") || given("access-keys") {
-		o.Access = &o.access
-	}
+	cmd.Flags().Visit(func(f *pflag.Flag) {
+		if strings.HasPrefix(f.Name, "access-") {
+			o.Access = &o.access
+		} else if strings.HasPrefix(f.Name, "openshell-") {
+			o.OpenShell = &o.shell
+		}
+	})
 	if given("servers") {
 		servers, err := mcp.LoadServers(o.servers)
 		if err != nil {
@@ -115,6 +129,9 @@ func (o *serveOptions) serve(cmd *cobra.Command, gate *enforce.Gate) error {
 		return err
 	}
 	fmt.Println("listening on", s.URL())
+	if url := s.OpenShellURL(); url != "" {
+		fmt.Println("OpenShell's hooks are on", url)
+	}
 	fmt.Printf("to sign in to the console, run `stilegate login --url %s`\n", s.URL())
 	return s.Serve(cmd.Context())
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -19,6 +20,7 @@ type caller struct {
 	facts  map[string]any
 	rate   *rate.Limiter
 	expiry *time.Timer
+	gone   atomic.Bool
 }
 
 // callers keeps the good credentials that have been shown, until the store says
@@ -40,24 +42,32 @@ func watchCallers(s store.Store, rate int, ended func(id string)) *callers {
 	return cs
 }
 
-// forget drops a credential, or with "" all, and then ends its sessions unless
-// the store still has it. That stops a call which is waiting for approval.
+// forget ends a credential and its sessions, since one changes only by ending.
+// That stops a call which is waiting for approval too. With "", any may have
+// ended, and each is read again.
 func (cs *callers) forget(id string) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	cs.changes++
-	for _, c := range cs.known {
-		if id != "" && id != c.ID {
-			continue
+	if id != "" {
+		if c := cs.known[id]; c != nil {
+			c.expiry.Stop()
+			c.gone.Store(true)
+			delete(cs.known, id)
+			cs.ended(id)
 		}
-		delete(cs.known, c.ID)
+		return
+	}
+	for _, c := range cs.known {
 		c.expiry.Stop()
 		go func() {
 			if _, err := cs.find(context.Background(), c.ID); err != nil {
+				c.gone.Store(true)
 				cs.ended(c.ID)
 			}
 		}()
 	}
+	clear(cs.known)
 }
 
 func (cs *callers) find(ctx context.Context, id string) (*caller, error) {
@@ -77,7 +87,7 @@ func (cs *callers) find(ctx context.Context, id string) (*caller, error) {
 }
 
 func (cs *callers) load(ctx context.Context, id string, changes int) (*caller, error) {
-	c := &caller{rate: rate.NewLimiter(rate.Limit(cs.rate), max(cs.rate, 1))}
+	c := &caller{rate: rate.NewLimiter(rate.Limit(cs.rate), cs.rate)}
 	err := cs.store.View(ctx, func(r store.Reader) (err error) {
 		c.Credential, err = loadCredential(r, id)
 		return err

@@ -12,8 +12,11 @@ import (
 	"time"
 )
 
-// DefaultAddress is where a server listens unless it is told otherwise.
-const DefaultAddress = "127.0.0.1:7420"
+// Where a server listens unless it is told otherwise.
+const (
+	DefaultAddress          = "127.0.0.1:7420"
+	DefaultOpenShellAddress = "127.0.0.1:7421"
+)
 
 // bindable returns the address to bind, or says why it must not be. It takes no
 // name but localhost, so the address that was checked is the one that is bound.

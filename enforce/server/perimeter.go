@@ -1,7 +1,9 @@
 package server
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"hash/maphash"
 	"net"
@@ -30,20 +32,18 @@ func (a *Access) open(ctx context.Context) (func(http.Handler) http.Handler, err
 	if a == nil {
 		return func(h http.Handler) http.Handler { return h }, nil
 	}
-	config := jwks.Config{Keys: a.Keys, Algorithm: "RS256", Audience: a.Audience}
-	if team := strings.Trim(strings.TrimPrefix(strings.ToLower(a.Team), "https://"), "/"); team != "" {
-		config.Issuer = "https://" + team
+	team := strings.Trim(strings.TrimPrefix(strings.ToLower(a.Team), "https://"), "/")
+	if !strings.Contains(team, ".") || a.Audience == "" {
+		return nil, errors.New("for Cloudflare Access, give the team's whole domain and the application's audience")
 	}
-	if config.Keys == "" {
-		config.Keys = config.Issuer + "/cdn-cgi/access/certs"
-	}
-	verifier, err := jwks.Open(ctx, config)
+	issuer := "https://" + team
+	verifier, err := jwks.Open(ctx, jwks.Config{Keys: cmp.Or(a.Keys, issuer+"/cdn-cgi/access/certs"), Algorithm: "RS256", Issuer: issuer})
 	if err != nil {
 		return nil, fmt.Errorf("for Cloudflare Access: %w", err)
 	}
 	return func(next http.Handler) http.Handler {
 		return handler(func(w http.ResponseWriter, r *http.Request) error {
-			if _, err := verifier.Verify(r.Header.Get("Cf-Access-Jwt-Assertion"), new(jwt.RegisteredClaims)); err != nil {
+			if _, err := verifier.Verify(r.Header.Get("Cf-Access-Jwt-Assertion"), a.Audience, new(jwt.RegisteredClaims)); err != nil {
 				return fail(http.StatusForbidden, "the request has no valid Cloudflare Access token: %w", err)
 			}
 			next.ServeHTTP(w, r)

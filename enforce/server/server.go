@@ -18,6 +18,7 @@ import (
 	"github.com/stilegate/stilegate/enforce"
 	"github.com/stilegate/stilegate/enforce/internal/pool"
 	"github.com/stilegate/stilegate/enforce/mcp"
+	"github.com/stilegate/stilegate/enforce/openshell"
 )
 
 // Config says where a server listens and what it serves. Its zero value serves
@@ -32,6 +33,10 @@ type Config struct {
 	Access *Access
 	// MCP, if set, is served at /mcp.
 	MCP *mcp.Config
+	// OpenShell, if set, is served at OpenShellAddress, by default [DefaultOpenShellAddress].
+	// It has a listener of its own, so that sandboxes need no way to the console.
+	OpenShell        *openshell.Config
+	OpenShellAddress string
 	// Telemetry, if set, is served at /metrics.
 	Telemetry *Telemetry
 
@@ -86,7 +91,27 @@ func Listen(ctx context.Context, gate *enforce.Gate, config Config) (_ *Server, 
 	if front.server.Handler, err = s.routes(background, front); err != nil {
 		return nil, err
 	}
+	if config.OpenShell == nil {
+		return s, nil
+	}
+	side, err := s.listen(ctx, cmp.Or(config.OpenShellAddress, DefaultOpenShellAddress))
+	if err != nil {
+		return nil, err
+	}
+	hooks, err := openshell.Open(ctx, gate, *config.OpenShell)
+	if err != nil {
+		return nil, err
+	}
+	side.server.Handler, s.streams = hooks, append(s.streams, hooks.Close)
 	return s, nil
+}
+
+// OpenShellURL returns where OpenShell's hooks are, or "" if they are not served.
+func (s *Server) OpenShellURL() string {
+	if s.config.OpenShell == nil {
+		return ""
+	}
+	return s.doors[1].url
 }
 
 // URL returns where the console and the query API are.

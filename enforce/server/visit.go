@@ -36,6 +36,8 @@ func (s *Server) authenticated(serve func(http.ResponseWriter, *http.Request, *v
 			err = v.ctx.Session().Err(ctx)
 		}
 		switch refusal, ok := errors.AsType[*enforce.Refusal](err); {
+		case v.gone.Load(): // it ended before its session began
+			return problem{http.StatusUnauthorized, errNoCredential}
 		case ok && refusal.Rule == verdict.GuardFrozen:
 			v.frozen = err // its own calls are denied, and logged, by the gate
 		case ok:

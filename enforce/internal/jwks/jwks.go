@@ -24,14 +24,14 @@ import (
 // Config says which tokens are good. All of it is required.
 type Config struct {
 	// Keys is the URL of a JSON Web Key Set, or a file with one or with a PEM public key.
-	Keys                        string
-	Algorithm, Issuer, Audience string
+	Keys              string
+	Algorithm, Issuer string
 }
 
 // A Verifier is safe for concurrent use.
 type Verifier struct {
 	keys   jwt.Keyfunc
-	parser *jwt.Parser
+	config Config
 }
 
 const clockSkew = 30 * time.Second
@@ -39,8 +39,8 @@ const clockSkew = 30 * time.Second
 // Open loads the keys. Until ctx ends, those from a URL are fetched again every
 // hour, and at most every ten seconds for a token that names an unknown one.
 func Open(ctx context.Context, c Config) (*Verifier, error) {
-	if c.Keys == "" || c.Issuer == "" || c.Audience == "" {
-		return nil, errors.New("checking tokens needs their issuer, audience and keys")
+	if c.Keys == "" || c.Issuer == "" {
+		return nil, errors.New("checking tokens needs their issuer and keys")
 	}
 	load := read
 	if strings.Contains(c.Keys, "://") {
@@ -50,13 +50,13 @@ func Open(ctx context.Context, c Config) (*Verifier, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the keys at %s: %w", c.Keys, err)
 	}
-	return &Verifier{keys, jwt.NewParser(jwt.WithValidMethods([]string{c.Algorithm}), jwt.WithIssuer(c.Issuer),
-		jwt.WithAudience(c.Audience), jwt.WithExpirationRequired(), jwt.WithLeeway(clockSkew))}, nil
+	return &Verifier{keys, c}, nil
 }
 
 // Verify checks a token's signature, issuer, audience and times, and fills in claims.
-func (v *Verifier) Verify(token string, claims jwt.Claims) (*jwt.Token, error) {
-	return v.parser.ParseWithClaims(token, claims, v.keys)
+func (v *Verifier) Verify(token, audience string, claims jwt.Claims) (*jwt.Token, error) {
+	return jwt.ParseWithClaims(token, claims, v.keys, jwt.WithValidMethods([]string{v.config.Algorithm}),
+		jwt.WithIssuer(v.config.Issuer), jwt.WithAudience(audience), jwt.WithExpirationRequired(), jwt.WithLeeway(clockSkew))
 }
 
 func read(_ context.Context, path string) (jwt.Keyfunc, error) {

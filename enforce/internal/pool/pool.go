@@ -40,7 +40,9 @@ type Pool struct {
 	entries map[Key]*entry // nil once closed
 	idle    list.List      // of the entries without users, longest idle first
 	sweeper *time.Timer
-	err     error // the first from closing a session
+	err     error // the last from closing a session
+
+	dropping sync.WaitGroup
 }
 
 type entry struct {
@@ -149,13 +151,15 @@ func (p *Pool) change(fn func() []*entry) {
 	removed := fn()
 	p.mu.Unlock()
 	for _, e := range removed {
-		if err := e.session.Close(); err != nil {
-			p.mu.Lock()
-			if p.err == nil {
-				p.err = fmt.Errorf("closing session %q: %w", e.key.Session, err)
-			}
-			p.mu.Unlock()
-		}
+		p.close(e)
+	}
+}
+
+func (p *Pool) close(e *entry) {
+	if err := e.session.Close(); err != nil {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.err = fmt.Errorf("closing session %q: %w", e.key.Session, err)
 	}
 }
 
@@ -171,16 +175,16 @@ func (p *Pool) sweep() {
 	})
 }
 
-// Drop closes an owner's sessions, those in use too, so that their next call is refused.
+// Drop stops an owner's sessions at once, those in use too. It does no I/O.
 func (p *Pool) Drop(owner string) {
-	p.change(func() (owned []*entry) {
-		for key, e := range p.entries {
-			if key.Owner == owner {
-				owned = append(owned, p.remove(e))
-			}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for key, e := range p.entries {
+		if key.Owner == owner {
+			p.remove(e).session.Stop()
+			p.dropping.Go(func() { p.close(e) })
 		}
-		return owned
-	})
+	}
 }
 
 // Close closes every session.
@@ -193,6 +197,7 @@ func (p *Pool) Close() error {
 		p.sweeper.Stop()
 		return all
 	})
+	p.dropping.Wait()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.err
