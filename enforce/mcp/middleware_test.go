@@ -14,21 +14,21 @@ import (
 	"github.com/stilegate/stilegate/enforce/mcp"
 )
 
-func (s *shop) connect(ctx context.Context, t *testing.T, options *sdk.ClientOptions) agent {
+func (s *shop) connect(ctx context.Context, t *testing.T) agent {
 	near, far := sdk.NewInMemoryTransports()
 	_, err := s.Connect(ctx, far, nil)
 	require.NoError(t, err)
-	return connect(t, near, s.revision, options)
+	return connect(t, near, s.revision, nil)
 }
 
 func TestMiddleware(t *testing.T) {
 	for _, revision := range []string{current, earlier} {
 		r, s := newRig(t, clerkRules), newShop(revision)
 		s.AddReceivingMiddleware(mcp.Middleware(r.gate, nil))
-		checkClerk(t, s.connect(r.ctx, t, nil))
+		checkClerk(t, s.connect(r.ctx, t))
 		assert.EqualValues(t, 2, s.refunds.Load())
 
-		nobody := s.connect(t.Context(), t, nil)
+		nobody := s.connect(t.Context(), t)
 		assert.Empty(t, nobody.tools())
 		assert.Contains(t, nobody.fails("refund", `{"amount": 1}`), "guard:session")
 	}
@@ -41,7 +41,7 @@ func TestMiddlewareJudgesDefaults(t *testing.T) {
 			return text(fmt.Sprint(in["force"])), nil, nil
 		})
 	s.AddReceivingMiddleware(mcp.Middleware(r.gate, nil))
-	a := s.connect(r.ctx, t, nil)
+	a := s.connect(r.ctx, t)
 	assert.Contains(t, a.fails("push", `{}`), "gently")
 	assert.Equal(t, "false", a.runs("push", `{"force": false}`))
 }
@@ -76,5 +76,5 @@ func TestMiddlewareLeavesAPanicToTheServer(t *testing.T) {
 			return next(ctx, method, req)
 		}
 	})
-	assert.Equal(t, "recovered boom", s.connect(r.ctx, t, nil).runs("boom", `{}`))
+	assert.Equal(t, "recovered boom", s.connect(r.ctx, t).runs("boom", `{}`))
 }

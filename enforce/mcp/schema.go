@@ -39,7 +39,7 @@ func compilePattern(pattern string) (jsonschema.Regexp, error) {
 	if compiled, err := regexp.Compile(pattern); err == nil {
 		return compiled, nil
 	}
-	return regexp.Compile("")
+	return regexp.MustCompile(""), nil
 }
 
 // brief puts a validation error on one short line, without the schema's address.
