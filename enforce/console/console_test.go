@@ -56,9 +56,9 @@ func newKey(t testing.TB) *person.Key {
 	return key
 }
 
-func newSite(t testing.TB, keys ...*person.Key) *site {
+func newSite(t testing.TB) *site {
 	dir := t.TempDir()
-	gate, err := enforce.Open(t.Context(), enforce.Config{Policy: listing(t, keys...), Dir: dir, Buffered: true})
+	gate, err := enforce.Open(t.Context(), enforce.Config{Policy: listing(t), Dir: dir, Buffered: true})
 	require.NoError(t, err)
 	t.Cleanup(func() { gate.Close() })
 	ctx, session, err := gate.Start(t.Context(), enforce.SessionConfig{ID: "chat", Agent: "clerk"})
@@ -147,7 +147,7 @@ func TestOtherSitesAreRefused(t *testing.T) {
 	assert.Equal(t, 403, s.ask("POST", "act/freeze?extent=fleet", token, "Sec-Fetch-Site", "same-site").Code)
 	for host, want := range map[string]int{"localhost:1": 200, "[::1]:1": 200, "gate.example.com.": 200, "other.example": 421, "localhost.example": 421} {
 		w := httptest.NewRecorder()
-		s.handler.ServeHTTP(w, httptest.NewRequest("GET", "http://"+host+"/", nil))
+		s.handler.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "http://"+host+"/", nil))
 		assert.Equal(t, want, w.Code, host)
 	}
 }
