@@ -91,7 +91,7 @@ func (f *replayedFreezes) impose(p *past, d *verdict.Decision) {
 		}
 	}
 	// A freeze that was only observed would be only observed again.
-	if logged := f.logged[want]; freezes && !(froze && p.Observed) && (logged == nil || logged.spared) {
+	if logged := f.logged[want]; freezes && (!froze || !p.Observed) && (logged == nil || logged.spared) {
 		f.added[want] = true
 	}
 }

@@ -109,7 +109,7 @@ func sketch(sessions []*evidence.Session) string {
 func TestHandoffs(t *testing.T) {
 	s := open(t, "name: p\ndefault: allow\nroles: {lead: {tools: [x], delegates: [aide]}, aide: {tools: [x], delegates: [aide]}}", false)
 	other, _ := s.start(t.Context(), enforce.SessionConfig{ID: "0", Agent: "zed", Role: "lead"})
-	s.call(other, "x", nil)
+	_ = s.call(other, "x", nil)
 	lead, first := s.start(t.Context(), enforce.SessionConfig{ID: "1", Agent: "ada", Role: "lead", Task: "t"})
 	aide, second := s.start(lead, enforce.SessionConfig{ID: "2", Agent: "bob", Role: "aide"})
 	token, err := second.Handoff(aide, enforce.Handoff{Agent: "cy", Role: "aide", Task: "sub"})
@@ -120,9 +120,9 @@ func TestHandoffs(t *testing.T) {
 	_, _, err = s.Start(aide, enforce.SessionConfig{ID: "4", Agent: "eve", Role: "lead"})
 	require.Error(t, err)
 	for _, tool := range []string{"x", "x", "y"} {
-		s.call(far, tool, nil)
+		_ = s.call(far, tool, nil)
 	}
-	s.call(lead, "x", nil)
+	_ = s.call(lead, "x", nil)
 
 	trees, err := evidence.Handoffs(t.Context(), s.storage, audit.Query{Task: "t"})
 	require.NoError(t, err)
@@ -183,7 +183,7 @@ func gaps(c *evidence.Case) (all []string) {
 func TestSafetyCase(t *testing.T) {
 	s := open(t, hazardous, true)
 	ctx, _ := s.start(t.Context(), enforce.SessionConfig{Agent: "<img src=x>\u202e"})
-	s.call(ctx, "x", nil)
+	_ = s.call(ctx, "x", nil)
 	b, err := s.Bind(ctx, "y", nil, enforce.BindConfig{})
 	require.NoError(t, err)
 	_, err = s.Acknowledge(ctx, b.ID, enforce.Ack{Applied: verdict.Allow, Args: json.RawMessage(`{"more": 1}`)})

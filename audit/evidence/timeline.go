@@ -39,11 +39,12 @@ type timeline struct {
 }
 
 func (t *timeline) add(at time.Time) {
-	if t.count == 0 {
+	switch {
+	case t.count == 0:
 		t.first, t.last, t.width, t.steps = at, at, 1, map[int64]int64{}
-	} else if at.After(t.last) {
+	case at.After(t.last):
 		t.last = at
-	} else if at.Before(t.first) {
+	case at.Before(t.first):
 		t.first = at
 	}
 	for t.axis().Steps > mostSteps {
