@@ -24,8 +24,7 @@ type CopyOptions struct {
 // exports tlog-tiles. It needs no secret, and writers may go on meanwhile.
 //
 // The other storage must be empty or hold an earlier copy, which Copy brings up
-// to date if the log extends it. Content that was copied earlier stays as it is.
-// Copy checks no entry: run [Verify] on the result.
+// to date if the log extends it. Copy checks no entry: run [Verify] on the result.
 func Copy(ctx context.Context, to, from Storage, o CopyOptions) (size int64, err error) {
 	source := view{ctx: ctx, storage: from}
 	signed, head, err := source.checkpoint()
@@ -40,6 +39,9 @@ func Copy(ctx context.Context, to, from Storage, o CopyOptions) (size int64, err
 		had, err := source.copiedTo(view{ctx: ctx, storage: to}, head)
 		if err != nil {
 			return err
+		}
+		if o.Kept {
+			had = 0 // earlier content may have been pruned since
 		}
 		c := &copier{view: source, tx: tx, CopyOptions: o}
 		if err := c.tree(had, head.N); err != nil {
@@ -69,7 +71,7 @@ func (v view) copiedTo(target view, head signing.Head) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	if old.Origin != head.Origin || end > old.N {
+	if old.Origin != head.Origin || end > 0 { // a copy has no journal
 		return 0, fmt.Errorf("the copy would overwrite a log of its own, %q", old.Origin)
 	}
 	return old.N, v.extends(head, earlier{old, "the earlier copy"})

@@ -58,7 +58,7 @@ func (l *Ledger) flushBatch(ctx context.Context, jobs []*job) error {
 	}
 	var unreadable error // one damaged record must not keep back the rest
 	err := l.store.Update(ctx, func(tx store.Tx) error {
-		clock := time.Now().UnixMicro()
+		clock := l.realTime()
 		unreadable = nil
 		for _, j := range work {
 			if err := j.load(tx, l.holder, clock); err != nil {

@@ -3,7 +3,6 @@ package budget
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/stilegate/stilegate/store"
 	"github.com/stilegate/stilegate/verdict"
@@ -109,7 +108,7 @@ func (l *Ledger) claim(ctx context.Context, jobs []*job, pin bool) (rest []*job,
 		}
 	}
 	l.seq++
-	l.clock = time.Now().UnixMicro()
+	l.clock = l.realTime()
 	for _, j := range rest {
 		j.held, j.stale, j.seq = j.c.holding, j.c.stale, l.seq
 		j.c.stale, j.c.written = false, false

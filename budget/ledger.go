@@ -9,7 +9,8 @@
 // forfeits that rest, and nothing else can go wrong.
 //
 // Calls take the time as an argument, so that recorded ones can be replayed.
-// Waiting and expiry run on the real clock.
+// For a live call pass the store's Now, so that machines whose clocks disagree
+// share one window. Leases and expiry run on that clock too.
 package budget
 
 import (
@@ -78,7 +79,7 @@ func Open(s store.Store, hashKey [32]byte) *Ledger {
 		stop: stop, wake: make(chan struct{}, 1),
 		counters: map[string]*counter{}, urgent: map[*counter]struct{}{},
 		accounts: map[*Account]struct{}{}, windows: map[string]moment{},
-		clock: time.Now().UnixMicro(),
+		clock: s.Now().UnixMicro(),
 	}
 	l.recalls = recallPrefixOf(l.holder)
 	l.unwatch = s.Watch(rootPrefix, l.changed)
@@ -99,6 +100,9 @@ func (l *Ledger) Close() error {
 		return true
 	})
 }
+
+// realTime is the same for all who share the store.
+func (l *Ledger) realTime() moment { return l.store.Now().UnixMicro() }
 
 // changed is told of each write to the store.
 func (l *Ledger) changed(key string) {
@@ -146,8 +150,8 @@ func (l *Ledger) tend(ctx context.Context) {
 			clear(l.urgent)
 			l.mu.Unlock()
 			_ = l.flush(ctx, jobs)
-		case now := <-idle.C:
-			_ = l.tick(ctx, now)
+		case <-idle.C:
+			_ = l.tick(ctx, l.store.Now())
 		case <-renew.C:
 			_ = l.renew(ctx)
 		}

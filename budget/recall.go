@@ -9,7 +9,7 @@ import (
 
 // persist repeats try for as long as it waits for leases, which it asks for.
 func (l *Ledger) persist(ctx context.Context, try func() (waitFor []*job, err error)) error {
-	// A holder's time is up after patience, unless its clock is wrong.
+	// A holder's time is up after patience, unless the store's clock is set back.
 	deadline := time.Now().Add(2 * patience)
 	for pause := 2 * time.Millisecond; ; pause = min(2*pause, 32*time.Millisecond) {
 		waitFor, err := try()
@@ -31,7 +31,7 @@ func (l *Ledger) persist(ctx context.Context, try func() (waitFor []*job, err er
 // charge waiting, stops new ones from taking their place.
 func (l *Ledger) recall(ctx context.Context, jobs []*job) error {
 	return l.store.Update(ctx, func(tx store.Tx) error {
-		clock := time.Now().UnixMicro()
+		clock := l.realTime()
 		for _, j := range jobs {
 			r, err := loadRecord(tx, j.c.key)
 			if err != nil {

@@ -146,7 +146,7 @@ func (r *Reservation) correct(ctx context.Context, now moment, actual func(i int
 		if amount := actual(i); h.amount.less(amount) {
 			jobs = l.owe(jobs, h.binding, spend{max(now, r.at), amount.minus(h.amount)})
 		} else if amount != h.amount {
-			jobs = r.repay(jobs, h.binding, h.amount.minus(amount))
+			jobs = r.repay(l, jobs, h.binding, h.amount.minus(amount))
 		}
 	}
 	l.mu.Unlock()
@@ -155,7 +155,7 @@ func (r *Reservation) correct(ctx context.Context, now moment, actual func(i int
 
 // repay puts amount back into the leases that paid it, and adds a job for each
 // counter that has moved on.
-func (r *Reservation) repay(jobs []*job, b *binding, amount units) []*job {
+func (r *Reservation) repay(l *Ledger, jobs []*job, b *binding, amount units) []*job {
 	for i := range b.slots {
 		s := &b.slots[i]
 		if c := s.c; c.seq <= r.seq && !c.size.zero() && !c.stale && !c.busy {
@@ -164,7 +164,7 @@ func (r *Reservation) repay(jobs []*job, b *binding, amount units) []*job {
 		}
 		// A record that may have expired since holds only others' spending.
 		life := lifetime(s.c.per, s.window)
-		if life == 0 || time.Since(time.UnixMicro(r.clock)) < life-keepSlack/2 {
+		if life == 0 || l.store.Now().Sub(time.UnixMicro(r.clock)) < life-keepSlack/2 {
 			jobs = append(jobs, &job{c: s.c, terms: s.terms, now: r.at, refund: amount})
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/stilegate/stilegate/store"
 )
@@ -41,7 +40,7 @@ func (l *Ledger) look(ctx context.Context, jobs []*job, decide func() (waitFor [
 			return nil, err
 		}
 		defer l.release(jobs, false)
-		if err := l.store.View(ctx, func(r store.Reader) error { return l.loadAll(r, jobs, time.Now().UnixMicro()) }); err != nil {
+		if err := l.store.View(ctx, func(r store.Reader) error { return l.loadAll(r, jobs, l.realTime()) }); err != nil {
 			return nil, err
 		}
 		return decide()
@@ -63,7 +62,7 @@ func (l *Ledger) reserve(ctx context.Context, jobs []*job) (seq uint64, clock mo
 		defer func() { seq, clock = l.release(jobs, landed) }()
 		if len(rest) > 0 {
 			err = l.store.Update(ctx, func(tx store.Tx) error {
-				clock := time.Now().UnixMicro()
+				clock := l.realTime()
 				if err := l.loadAll(tx, rest, clock); err != nil {
 					return err
 				}

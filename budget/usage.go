@@ -89,10 +89,10 @@ func (l *Ledger) Usage(ctx context.Context, now time.Time, budgets []*verdict.Bu
 		return nil, err
 	}
 	var rows []Usage
-	start := time.Now().UnixMicro()
+	start := l.realTime()
 	// Leases that are taken from now on are not waited for: a busy fleet always has some.
 	pending := func(e lease) bool {
-		return e.taken <= start && e.holder != l.holder && e.answerable(time.Now().UnixMicro())
+		return e.taken <= start && e.holder != l.holder && e.answerable(l.realTime())
 	}
 	err := l.persist(ctx, func() (waitFor []*job, err error) {
 		rows = nil
@@ -122,7 +122,7 @@ func (l *Ledger) scan(ctx context.Context, b *verdict.Budget, now moment) (jobs 
 				if err != nil {
 					return err
 				}
-				r.settleLeases(time.Now().UnixMicro())
+				r.settleLeases(l.realTime())
 				j := &job{c: &counter{key: key, owner: r.owner, per: per}, terms: termsOf(b), now: now, budget: b, record: r}
 				if per == perShare {
 					j.cap = r.share

@@ -23,7 +23,7 @@ type identities struct{ authority *identity.Authority }
 
 func (g *Gate) openIdentities(ctx context.Context, secret secret) (err error) {
 	g.authority, err = identity.Open(ctx, g.store, identity.Options{
-		Secret: secret.key("identity"), Signer: g.config.AuthorityKey, Lifetime: g.grantLifetime(),
+		Secret: secret.key("identity"), Signer: g.config.AuthorityKey, Lifetime: g.grantLifetime(), Now: g.store.Now,
 		Log: func(change string, s identity.Subject) error {
 			return g.log.event(&audit.Event{Kind: change, Body: s}, nil)
 		},

@@ -46,6 +46,7 @@ type Call struct {
 	ctx    context.Context
 	flight *freeze.Flight
 	cancel context.CancelFunc
+	traced func(audit.Status)
 
 	at            time.Time
 	facts         *facts
@@ -100,6 +101,9 @@ func (c *Call) begin(ctx context.Context, g *Gate) error {
 		again := c.request
 		again.args, again.awaited = c.given, c.held.ID
 		*c = Call{request: again}
+	}
+	if g.config.Tracer != nil {
+		ctx = c.trace(ctx)
 	}
 	if !c.decision.Verdict.Runs() {
 		// If this fails the reservation stays, which is the strict side.
@@ -173,7 +177,7 @@ var errGateClosed = errors.New("the gate is closed")
 // anything to judge.
 func (c *Call) admit() bool {
 	if c.at = c.recorded; c.at.IsZero() {
-		c.at = time.Now()
+		c.at = c.gate.store.Now()
 	}
 	var args map[string]any
 	var argsErr error
@@ -181,7 +185,7 @@ func (c *Call) admit() bool {
 	c.judged = c.given
 
 	if c.session = c.gate.sessionOf(c.ctx); c.session == nil {
-		return c.tighten(guardSession.because("The call has no session: " + errNoSession.Error() + "."))
+		return c.tighten(guardSession.because("The call's context has no session: pass on the one that Gate.Start returns."))
 	}
 	c.agent = c.session.agent
 	if c.gate.attached {
@@ -193,7 +197,7 @@ func (c *Call) admit() bool {
 	if err := c.gate.log.err(); err != nil {
 		return c.fail("record its decision", err)
 	}
-	if err := c.gate.store.Sync(c.ctx); err != nil {
+	if err := c.sync(); err != nil {
 		return c.fail("reach its store", err)
 	}
 	if !c.current() || !c.thawed() {
@@ -217,6 +221,15 @@ func (c *Call) admit() bool {
 	c.filled = true
 	c.hash = canon.Hash(c.tool, args)
 	return c.setArgs(args)
+}
+
+// sync brings this process's view up to date. A named session may be open at
+// another node too, so a call that may act on what it learned there takes no lag.
+func (c *Call) sync() error {
+	if c.edition.learns && c.session.named && !c.askOnly {
+		return c.gate.store.CatchUp(c.ctx)
+	}
+	return c.gate.store.Sync(c.ctx)
 }
 
 // release gives the session's memory back.

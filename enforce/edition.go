@@ -14,6 +14,7 @@ import (
 type edition struct {
 	policy     *policy.Policy
 	remembered []string
+	learns     bool // whether results can label a session, or be remembered
 	inside     *verdict.Matcher
 	roster     *approval.Roster
 	own        ownFiles
@@ -33,6 +34,7 @@ func (g *Gate) newEdition(p *policy.Policy) (*edition, error) {
 		return nil, fmt.Errorf("inside: %w", err)
 	}
 	e := &edition{policy: p, remembered: p.Remembered(), inside: inside, roster: g.rosterOf(p), roles: map[string]*role{}}
+	e.learns = len(e.remembered)+len(p.Written().Sources) > 0
 	if e.own, err = g.ownFiles(p); err != nil {
 		return nil, err
 	}

@@ -51,6 +51,8 @@ func (s *shakyStore) Sync(ctx context.Context) error {
 	return s.Store.Sync(ctx)
 }
 
+func (s *shakyStore) CatchUp(ctx context.Context) error { return s.Sync(ctx) }
+
 func shakyDesk(t *testing.T, src string) (*desk, *shakyStore, *shakyLog) {
 	config := inMemory(t, src)
 	s, log := &shakyStore{Store: config.Store}, &shakyLog{Storage: config.Log}

@@ -56,8 +56,9 @@ func (c *Call) impose() {
 
 // Freeze stops every call of whom f names, and of all that they handed work
 // to, until a person lifts it. It needs no key, so a watchdog can call it.
-// Every process that shares the state refuses their next call, and ends the
-// contexts of those in flight, which kills their commands.
+// Every process that shares the state refuses their next call (across a network,
+// once it has heard: see [store.Store]), and ends the contexts of those in
+// flight, which kills their commands.
 func (g *Gate) Freeze(ctx context.Context, f verdict.Frozen) error {
 	if f.Extent > verdict.PerFleet || (f.Name == "") != (f.Extent == verdict.PerFleet) {
 		return errors.New("a freeze names one session, task, agent or role, or covers the fleet and names nobody")

@@ -80,6 +80,9 @@ func (c *Call) end(o *outcome) (withheld bool, err error) {
 	learnErr := c.learn(ctx, o, &entry, &kept)
 	c.session.memory.Finish(c.tool, c.hash, o.fingerprint(), entry.Status != audit.NoEffect)
 	err = c.settle(ctx, o, &entry, &kept)
+	if c.traced != nil {
+		c.traced(entry.Status)
+	}
 	switch {
 	case learnErr != nil:
 		// The tool's error may hold labelled content too.
@@ -202,8 +205,8 @@ func (c *Call) settle(ctx context.Context, o *outcome, entry *audit.Outcome, kep
 	log := c.gate.log
 	var err error
 	if log.Log != nil {
-		if !o.unknown && o.err != nil { // as for the loop guard, another error is another result
-			entry.Hash = log.Digest(append(slices.Clip(o.result), o.err.Error()...))
+		if !o.unknown && (o.err != nil || o.rest != nil) { // a replay must tell results apart as the loop guard does
+			entry.Hash = log.Digest(binary.BigEndian.AppendUint64(slices.Clip(o.result), o.fingerprint()))
 		} else if !o.unknown {
 			entry.Hash = log.Digest(o.result)
 		}
@@ -221,7 +224,7 @@ func (c *Call) settle(ctx context.Context, o *outcome, entry *audit.Outcome, kep
 	}
 	switch {
 	case !refund:
-		return errors.Join(err, c.reservation.Settle(ctx, time.Now(), c.used...))
+		return errors.Join(err, c.reservation.Settle(ctx, c.gate.store.Now(), c.used...))
 	case err == nil:
 		return c.reservation.Refund(ctx)
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/budget"
@@ -94,7 +93,7 @@ func (s *Session) Report(ctx context.Context, unit string, amount any) error {
 	var st standing
 	e := s.gate.inForce.Load()
 	s.standing(ctx, e, &st)
-	now := time.Now()
+	now := s.gate.store.Now()
 	charges := e.policy.Metered(use.Unit, &verdict.Action{
 		Agent: st.agent, Session: verdict.Session{ID: s.id, Task: s.task}, Facts: s.facts.values, Time: now,
 	})
@@ -109,5 +108,5 @@ func (s *Session) Report(ctx context.Context, unit string, amount any) error {
 
 // Usage returns what has been spent against each of the policy's budgets.
 func (g *Gate) Usage(ctx context.Context) ([]budget.Usage, error) {
-	return g.ledger.Usage(ctx, time.Now(), g.Policy().Budgets())
+	return g.ledger.Usage(ctx, g.store.Now(), g.Policy().Budgets())
 }

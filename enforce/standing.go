@@ -64,7 +64,7 @@ func (s *Session) reachUnder(ctx context.Context, e *edition) (*reach, error) {
 
 // sending returns the reach of a session that is about to hand work over.
 func (s *Session) sending(ctx context.Context, e *edition) (*reach, error) {
-	if err := s.gate.store.Sync(ctx); err != nil {
+	if err := s.gate.store.CatchUp(ctx); err != nil {
 		return nil, err
 	}
 	if s.closed.Load() {

@@ -23,6 +23,9 @@ const (
 // takes from the state folder whatever it does not.
 func (g *Gate) openState(ctx context.Context) (secret, error) {
 	c := &g.config
+	if err := c.settled(ctx); err != nil {
+		return nil, err
+	}
 	if c.Store == nil || c.Log == nil || c.Secret == nil {
 		if err := makeStateDir(c.Dir); err != nil {
 			return nil, fmt.Errorf("making the state folder: %w", err)

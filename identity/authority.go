@@ -121,7 +121,7 @@ func (a *Authority) notice(key string) {
 
 // sync brings the state up to date with all that any process has committed.
 func (a *Authority) sync(ctx context.Context) error {
-	if err := a.store.Sync(ctx); err != nil {
+	if err := a.store.CatchUp(ctx); err != nil {
 		return fmt.Errorf("identity: %w", err)
 	}
 	_, err := a.refresh(ctx)

@@ -64,9 +64,9 @@ func (s *storage) Append(ctx context.Context, batch []byte, n int, _ bool) (firs
 		err = s.send(ctx, func(b *pgx.Batch) { b.Queue(`SELECT size FROM stilegate_log_head WHERE one`).QueryRow(pg.Into(&first)) })
 		return first, err
 	}
-	lane := s.take(batch)
+	lane, packed := s.take(batch), pack(batch)
 	err = s.write(ctx, func(b *pgx.Batch) {
-		b.Queue(`SELECT stilegate_log_append($1, $2, $3, $4)`, lane.name, lane.count, n, batch).QueryRow(pg.Into(&first))
+		b.Queue(`SELECT stilegate_log_append($1, $2, $3, $4)`, lane.name, lane.count, n, packed).QueryRow(pg.Into(&first))
 	})
 	s.giveBack(lane, batch, err == nil)
 	return first, err
@@ -87,6 +87,7 @@ type storedBatch struct {
 // it began, so that a busy fleet cannot keep it going.
 func (s *storage) Journal(ctx context.Context, from int64, fn func(first int64, batch []byte) error) error {
 	end, err := s.Append(ctx, nil, 0, false)
+	var batch []byte
 	for err == nil && from < end {
 		var page []storedBatch
 		err = s.send(ctx, func(b *pgx.Batch) {
@@ -99,7 +100,10 @@ func (s *storage) Journal(ctx context.Context, from int64, fn func(first int64, 
 			break
 		}
 		for _, b := range page {
-			if err := fn(b.First, b.Data); err != nil {
+			if batch, err = unpack(batch[:0], b.Data, "a batch of the journal"); err != nil {
+				return err
+			}
+			if err := fn(b.First, batch); err != nil {
 				return err
 			}
 			from = b.Next

@@ -11,9 +11,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
+	"sync"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/klauspost/compress/s2"
 
 	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/internal/pg"
@@ -111,7 +114,32 @@ func (s *storage) Read(ctx context.Context, name string, buf []byte) ([]byte, er
 	if data == nil {
 		return nil, &fs.PathError{Op: "read", Path: name, Err: fs.ErrNotExist}
 	}
-	return append(buf, data...), nil
+	return unpack(buf, data, name)
+}
+
+// pack compresses a batch or a file with S2. Entries repeat much of each other,
+// and what a byte costs the server is many times what it costs to leave out.
+func pack(data []byte) []byte {
+	buf := scratch.Get().(*[]byte)
+	defer scratch.Put(buf)
+	*buf = s2.Encode((*buf)[:cap(*buf)], data)
+	return slices.Clone(*buf)
+}
+
+var scratch = sync.Pool{New: func() any { return new([]byte) }}
+
+// maxUnpacked is well above the largest batch or file.
+const maxUnpacked = 4 * audit.MaxContent
+
+func unpack(buf, packed []byte, what string) ([]byte, error) {
+	n, err := s2.DecodedLen(packed)
+	if err == nil && n <= maxUnpacked {
+		buf = slices.Grow(buf, n)
+		if _, err = s2.Decode(buf[len(buf):len(buf)+n], packed); err == nil {
+			return buf[:len(buf)+n], nil
+		}
+	}
+	return nil, fmt.Errorf("%w: %s cannot be decompressed", audit.ErrCorrupt, what)
 }
 
 func (s *storage) Close() error { return nil }

@@ -17,7 +17,7 @@ const (
 	// The server takes the lock from a node that has been silent for this long.
 	tryLock = `SELECT pg_try_advisory_xact_lock('stilegate_log_turn'::regclass::oid::bigint)
 		FROM set_config('idle_in_transaction_session_timeout', '5s', true)`
-	flushAt = 4 << 20 // bytes
+	flushAt = 1 << 20 // bytes
 )
 
 // Update queues for a lock, which a node can lose without knowing. What keeps
@@ -105,7 +105,8 @@ func (t *turn) flush() error {
 }
 
 func (t *turn) Put(name string, data []byte) error {
-	t.queue(`INSERT INTO stilegate_log_files VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET data = excluded.data`, name, append([]byte{}, data...))
+	data = pack(data)
+	t.queue(`INSERT INTO stilegate_log_files VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET data = excluded.data`, name, data)
 	if t.size += len(data); t.size < flushAt {
 		return nil
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 func auditCommand() *cobra.Command {
-	return group("audit", "Check, read and prune the log", verifyCommand(), logKeyCommand(), showCommand(), pruneCommand(),
+	return group("audit", "Check, read and prune the log", verifyCommand(), logKeyCommand(), showCommand(), pruneCommand(), exportCommand(),
 		patternsCommand(), acksCommand(), proveCommand(), checkProofCommand(), safetyCaseCommand())
 }
 
@@ -21,6 +21,7 @@ func (o *options) withLog(use func(storage audit.Storage, secret []byte) error) 
 	if err := o.needState(); err != nil {
 		return err
 	}
+	o.secretless = true
 	config, err := o.config()
 	if err != nil {
 		return err
@@ -28,6 +29,9 @@ func (o *options) withLog(use func(storage audit.Storage, secret []byte) error) 
 	storage, secret, err := config.Audit()
 	if err != nil {
 		return err
+	}
+	if o.onFleet() && config.Secret == nil {
+		secret = nil // that of a state folder which happens to be here
 	}
 	if err = use(storage, secret); errors.Is(err, audit.ErrCorrupt) {
 		err = exit{statusFailed, err}

@@ -29,7 +29,7 @@ verdict, and 2 if a line was no call.`,
 		Args:    cobra.MaximumNArgs(1),
 	}
 	o.policyFlag(cmd)
-	cmd.Flags().StringVar(&o.state, "state", "", "log decisions and spend budgets in this `folder` (default: keep nothing)")
+	cmd.Flags().StringVar(&o.state, "state", "", "log decisions and spend budgets in this `folder` or postgres:// URL (default: keep nothing)")
 	cmd.Flags().BoolVar(&explain, "explain", false, "list every rule that matched or failed")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx, in := cmd.Context(), os.Stdin

@@ -21,6 +21,8 @@ type options struct {
 	state  string
 	json   bool
 	key    string // a person's
+
+	secretless bool // the command can do without STILEGATE_SECRET
 }
 
 func (o *options) policyFlag(cmd *cobra.Command) {
@@ -28,7 +30,7 @@ func (o *options) policyFlag(cmd *cobra.Command) {
 }
 
 func (o *options) stateFlag(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&o.state, "state", defaultState, "the state `folder`")
+	cmd.Flags().StringVar(&o.state, "state", defaultState, "the state `folder`, or a postgres:// URL")
 }
 
 func (o *options) jsonFlag(cmd *cobra.Command) {
@@ -37,7 +39,6 @@ func (o *options) jsonFlag(cmd *cobra.Command) {
 
 // config returns the gate's configuration, with the policy if the command takes one.
 func (o *options) config() (config enforce.Config, err error) {
-	config.Dir = o.state
 	if text := strings.TrimSpace(os.Getenv("STILEGATE_SECRET")); text != "" {
 		if config.Secret, err = hex.DecodeString(text); err != nil {
 			return config, errors.New("STILEGATE_SECRET must be 32 bytes or more, as hex")
@@ -50,8 +51,11 @@ func (o *options) config() (config enforce.Config, err error) {
 		return config, err
 	}
 	if o.policy != "" {
-		config.Policy, err = policy.Load(o.policy)
+		if config.Policy, err = policy.Load(o.policy); err != nil {
+			return config, err
+		}
 	}
+	err = o.locate(&config)
 	return config, err
 }
 
@@ -91,6 +95,12 @@ func closing(err, closeErr error) error {
 
 // needState keeps a command that only reads from making a state folder at a mistyped path.
 func (o *options) needState() error {
+	if o.onFleet() {
+		return o.needFleet()
+	}
+	if notAFolder.MatchString(o.state) {
+		return errNotAState
+	}
 	if _, err := os.Stat(o.state); err != nil {
 		return errors.New("there is no state at " + o.state + ": name its folder with --state")
 	}

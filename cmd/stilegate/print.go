@@ -29,7 +29,7 @@ func text(s string) string {
 }
 
 func complain(err error) {
-	for line := range strings.Lines(err.Error()) {
+	for line := range strings.Lines(withoutPasswords(err.Error())) {
 		fmt.Fprintln(os.Stderr, "stilegate:", text(strings.TrimSuffix(line, "\n")))
 	}
 }

@@ -215,7 +215,7 @@ func (b *Board) Add(ctx context.Context, f *verdict.Frozen) error {
 
 // List returns the freezes in force, oldest first.
 func (b *Board) List(ctx context.Context) ([]verdict.Frozen, error) {
-	if err := errors.Join(b.store.Sync(ctx), b.refresh(ctx)); err != nil {
+	if err := errors.Join(b.store.CatchUp(ctx), b.refresh(ctx)); err != nil {
 		return nil, err
 	}
 	all := []verdict.Frozen{}

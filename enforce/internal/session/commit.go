@@ -102,7 +102,7 @@ func (s *Session) refresh(ctx context.Context) error {
 
 // catchUp reads what others have stored. The caller holds s.writing.
 func (s *Session) catchUp(ctx context.Context) error {
-	if err := s.manager.store.Sync(ctx); err != nil || !s.stale() {
+	if err := s.manager.store.CatchUp(ctx); err != nil || !s.stale() {
 		return err
 	}
 	notices := s.notices.Load()
