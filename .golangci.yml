@@ -1,14 +1,11 @@
 version: "2"
 linters:
   enable: [bodyclose, copyloopvar, errorlint, gocritic, misspell, nolintlint, revive, unconvert, unparam, usestdlibvars]
-  settings:
-    errcheck:
-      # Test helpers that return the refusal which they have asserted.
-      exclude-functions:
-        - (*github.com/stilegate/stilegate/enforce_test.desk).refuses
-        - github.com/stilegate/stilegate/enforce_test.refusal
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # These test helpers return the refusal that they have already asserted.
+      - {path: _test\.go, linters: [errcheck], source: '\b(refuses|refusal)\('}
 formatters:
   enable: [gofmt]
 issues:

@@ -1,5 +1,5 @@
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
-MODULES := $(patsubst %/go.mod,%,$(wildcard ./go.mod */go.mod examples/*/go.mod))
+MODULES := $(dir $(shell find . -name go.mod -not -path '*/testdata/*' -not -path './.*' | sort))
 
 .PHONY: test lint vet bench mcp-tools
 
