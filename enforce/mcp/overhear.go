@@ -9,16 +9,17 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 )
 
-// notification shows a message to overhear if it is one, and reports whether that
-// took it. This is done as messages are read: the SDK queues notifications before
+// notification shows a message to overhear if it is one.
+// This is done as messages are read: the SDK queues notifications before
 // it calls its handlers, so that a call's result can overtake its last progress.
-func notification(text []byte, overhear func(*jsonrpc.Request) bool) bool {
+func notification(text []byte, overhear func(*jsonrpc.Request) bool) {
 	if !bytes.Contains(text, []byte(`"notifications`)) {
-		return false
+		return
 	}
 	message, _ := jsonrpc.DecodeMessage(text) // the SDK reports what is malformed
-	r, ok := message.(*jsonrpc.Request)
-	return ok && !r.IsCall() && overhear(r)
+	if r, ok := message.(*jsonrpc.Request); ok && !r.IsCall() {
+		overhear(r)
+	}
 }
 
 type overheardHTTP struct {
