@@ -132,13 +132,17 @@ func (w *workload) cedar() engine {
 	}}
 }
 
-func (w *workload) opa(ctx context.Context) engine {
+func (w *workload) rego() string {
 	var src strings.Builder
 	src.WriteString("package bench\ndefault deny := false\n")
 	for _, r := range w.rules {
 		fmt.Fprintf(&src, "deny if { input.tool == %q; input.role == %q; startswith(input.args.path, %q); input.args.amount > %d }\n", r.tool, r.role, r.prefix, r.limit)
 	}
-	query := must(rego.New(rego.Query("data.bench.deny"), rego.Module("bench.rego", src.String())).PrepareForEval(ctx))
+	return src.String()
+}
+
+func (w *workload) opa(ctx context.Context) engine {
+	query := must(rego.New(rego.Query("data.bench.deny"), rego.Module("bench.rego", w.rego())).PrepareForEval(ctx))
 	in := inputs(w.actions, func(a *verdict.Action) ast.Value {
 		return must(ast.InterfaceToValue(map[string]any{"tool": a.Tool, "role": a.Agent.Role, "args": a.Args}))
 	})

@@ -28,7 +28,8 @@ type Traced struct {
 
 // trace returns the context for the call to run under.
 func (c *Call) trace(ctx context.Context) context.Context {
-	t := Traced{Decision: *c.logged(), Runs: !c.refused(), Time: c.at, Tool: c.publicTool(), Agent: c.agent, Entry: c.receipt.ID}
+	t := Traced{Decision: *c.logged(), Runs: !c.refused(), Tool: c.publicTool(), Agent: c.agent, Entry: c.receipt.ID}
+	t.Time = time.Now().Add(c.at.Sub(c.gate.store.Now())) // a fleet's clock is its database's
 	if t.Conditions = nil; c.session != nil {
 		t.Session = c.session.id
 	}

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"fmt"
 	"log/slog"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -24,7 +23,6 @@ type serveOptions struct {
 	access                               server.Access
 	certificate, key, collector, servers string
 	shell                                openshell.Config
-	webhooks                             []string
 	follow, observe, buffered, noReload  bool
 }
 
@@ -56,7 +54,6 @@ func serveCommand() *cobra.Command {
 	f.IntVar(&o.Rate, "rate", 0, "the most calls a second for each credential (default 50000)")
 	f.IntVar(&o.MaxSessions, "max-sessions", 0, "the most sessions kept open (default 10000)")
 	f.DurationVar(&o.SessionIdle, "session-idle", 0, "how long an unused session is kept open (default 30m)")
-	f.StringArrayVar(&o.webhooks, "webhook", nil, "a `URL` to post alerts to, signed with STILEGATE_WEBHOOK_SECRET; may be repeated")
 	f.StringVar(&o.collector, "otlp", "", "the `URL` of an OpenTelemetry collector for spans")
 	cmd.MarkFlagsMutuallyExclusive("follow", "policy")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
@@ -105,21 +102,11 @@ func (o *serveOptions) complete(cmd *cobra.Command) error {
 
 func (o *serveOptions) open(ctx context.Context, config enforce.Config) (*enforce.Gate, error) {
 	config.Observe, config.Buffered, config.NoReload, config.Tracer = o.observe, o.buffered, o.noReload, o.Telemetry.Tracer
-	config.Alerts = []alert.Sink{alert.Slog(slog.Default())}
-	var hooks []alert.Webhook
-	for _, url := range o.webhooks {
-		hooks = append(hooks, alert.Webhook{URL: url, Secret: os.Getenv("STILEGATE_WEBHOOK_SECRET")})
+	sinks, err := webhookSinks()
+	if err != nil {
+		return nil, err
 	}
-	if url := os.Getenv("STILEGATE_SLACK_WEBHOOK"); url != "" { // the URL is a secret, so it is no flag
-		hooks = append(hooks, alert.Webhook{URL: url, Slack: true})
-	}
-	for _, hook := range hooks {
-		sink, err := hook.Sink()
-		if err != nil {
-			return nil, err
-		}
-		config.Alerts = append(config.Alerts, sink)
-	}
+	config.Alerts = append(sinks, alert.Slog(slog.Default()))
 	return enforce.Open(ctx, config)
 }
 

@@ -29,8 +29,8 @@ func TestServe(t *testing.T) {
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "stilegate.yaml"), []byte(rules), 0o600))
 	secret := strings.TrimSpace(run(t, dir, "credential", "make", "--agent", "ada"))
 
-	cmd := exec.CommandContext(t.Context(), "stilegate", "serve", "--listen", "127.0.0.1:0", "--buffered", "--webhook", hook.URL)
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), "STILEGATE_WEBHOOK_SECRET=0123456789abcdef", "STILEGATE_SLACK_WEBHOOK=")
+	cmd := exec.CommandContext(t.Context(), "stilegate", "serve", "--listen", "127.0.0.1:0", "--buffered")
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), "STILEGATE_WEBHOOK="+hook.URL, "STILEGATE_WEBHOOK_SECRET=0123456789abcdef", "STILEGATE_SLACK_WEBHOOK=")
 	out, err := cmd.StdoutPipe()
 	require.NoError(t, err)
 	require.NoError(t, cmd.Start())
@@ -58,4 +58,11 @@ func TestServe(t *testing.T) {
 	assert.Contains(t, <-alerts, `"rule":"never"`)
 	assert.Contains(t, run(t, dir, "audit", "show"), "never")
 	run(t, dir, "audit", "verify")
+}
+
+func TestTheLibraryLinksNoServerCode(t *testing.T) {
+	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "../../enforce").Output()
+	require.NoError(t, err)
+	assert.Contains(t, string(out), "stilegate/audit")
+	assert.NotRegexp(t, `opentelemetry|google.golang.org/grpc|prometheus|modelcontextprotocol|pgx`, string(out))
 }

@@ -44,7 +44,7 @@ func (s *Server) query(answer func(*visit, object) (any, error)) http.Handler {
 
 // An object is part of a request's body. Reading it keeps the first error, so
 // check err once, after the last read. Unlike encoding/json it refuses a key that
-// is repeated or in another letter case, on which readers would disagree.
+// is repeated, or is there only in another letter case.
 type object struct {
 	name    string // empty for the body
 	members map[string]json.RawMessage
@@ -80,13 +80,16 @@ func (o object) refuse(key, why string) {
 
 // raw returns a member as it was spelled, or nil if it is absent or null.
 func (o object) raw(key string) json.RawMessage {
+	if text, ok := o.members[key]; ok {
+		if string(text) == "null" {
+			return nil
+		}
+		return text
+	}
 	for other := range o.members {
-		if other != key && strings.EqualFold(other, key) {
+		if strings.EqualFold(other, key) {
 			o.refuse(other, "must be spelled "+key)
 		}
-	}
-	if text := o.members[key]; string(text) != "null" {
-		return text
 	}
 	return nil
 }

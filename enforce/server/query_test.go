@@ -83,6 +83,9 @@ func TestEnforcerSpeaksForItsRoles(t *testing.T) {
 	assert.Regexp(t, no("verified"), ask("support", `{}`))
 	assert.Regexp(t, `^403 .*not "admin"`, ask("admin", `{"verified": true}`))
 
+	both := s.issue(server.Credential{Enforces: []string{"admin"}})
+	assert.Regexp(t, `^403`, s.send(both, evaluation, object(asAda, call("refund", `{}`), `"context": {"facts": {"verified": true}}`)), "its own role is not listed")
+
 	require.NoError(t, s.Freeze(t.Context(), verdict.Frozen{Extent: verdict.PerAgent, Name: "proxy"}))
 	assert.Regexp(t, no("guard:frozen"), ask("support", `{"verified": true}`))
 	assert.Regexp(t, `^403 .*guard:frozen`, s.send(proxy, decisions, `{"tool": "lookup", "agent": {"id": "bob", "role": "support"}}`))

@@ -30,7 +30,10 @@ func (s *Server) authenticated(serve func(http.ResponseWriter, *http.Request, *v
 		if !v.rate.Allow() {
 			return errTooFast
 		}
-		ctx := propagation.TraceContext{}.Extract(r.Context(), propagation.HeaderCarrier(r.Header))
+		ctx := r.Context()
+		if r.Header["Traceparent"] != nil {
+			ctx = propagation.TraceContext{}.Extract(ctx, propagation.HeaderCarrier(r.Header))
+		}
 		if v.ctx, err = s.sessions.Get(ctx, v.own, v.facts); err == nil {
 			defer v.ctx.Release()
 			err = v.ctx.Session().Err(ctx)
@@ -81,7 +84,7 @@ func (s *Server) sessionFor(v *visit, q *question) (*pool.Lease, error) {
 		asked.Session, asked.Task = cmp.Or(q.session, own.Session), cmp.Or(q.task, own.Task)
 	}
 	switch {
-	case asked == own && (len(q.facts) == 0 || len(v.Enforces) > 0):
+	case asked == own && len(q.facts) == 0:
 	case len(v.Enforces) == 0:
 		return nil, fail(http.StatusForbidden, "the credential is that of agent %q: only an enforcer can name another agent, role, level, session or task, or state facts", own.Agent.ID)
 	case !slices.Contains(v.Enforces, "*") && !slices.Contains(v.Enforces, asked.Agent.Role):
