@@ -36,6 +36,7 @@ var groups = []group{
 	{"tokens", tokens},
 	{"transport", transport},
 	{"gateway", gateway},
+	{"query", querying},
 	{"shell", shell},
 	{"sandbox", confinedStart},
 	{"approvals", approvals},

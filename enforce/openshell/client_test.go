@@ -75,7 +75,7 @@ func newShell(t *testing.T, src string, config openshell.Config) *shell {
 
 	s.server, err = server.Listen(t.Context(), s.Gate, server.Config{Address: "127.0.0.1:0", OpenShellAddress: "127.0.0.1:0", OpenShell: &config})
 	require.NoError(t, err)
-	go s.server.Serve(t.Context())
+	go func() { _ = s.server.Serve(t.Context()) }()
 	s.conn, err = grpc.NewClient("passthrough:///"+strings.TrimPrefix(s.server.OpenShellURL(), "http://"), grpc.WithTransportCredentials(insecure.NewCredentials()))
 	require.NoError(t, err)
 	t.Cleanup(func() { s.conn.Close(); s.server.Close() })
