@@ -21,10 +21,13 @@ type metering struct {
 func (x *exchange) estimate(c *Call) error {
 	args := c.acts[0].Args
 	api := meter.Find(x.out.Method, args["path"].(string))
+	body, _ := args["json"].(map[string]any)
 	if api == nil {
+		if meter.Unmetered(x.out.Method, args["path"].(string), x.out.Header, body) {
+			c.refuseUnmetered()
+		}
 		return nil
 	}
-	body, _ := args["json"].(map[string]any)
 	_, unreadable := args["json"].(verdict.Unknown)
 	if x.model = api.Parse(body); x.model == nil && (!unreadable || !api.Mentioned(x.out.Text)) {
 		return nil
@@ -69,6 +72,16 @@ func (x *exchange) estimate(c *Call) error {
 		x.out.SetBody(text)
 	}
 	return err
+}
+
+// refuseUnmetered keeps a call whose cost cannot be told from passing a budget for models.
+func (c *Call) refuseUnmetered() {
+	for _, charge := range c.charges {
+		if unit := charge.Budget.Unit; charge.Metered && (unit == meter.Tokens.Unit || meter.IsMoney(c.edition.policy, unit)) {
+			c.tighten(overBudget(charge.Budget.ID, errors.New("the gate cannot meter this endpoint of a model, so its cost cannot be told: "+
+				"use one that it meters, or have the budget's `when` leave this one out")))
+		}
+	}
 }
 
 func (m *metering) priceIn(unit string) (policy.Price, bool) {

@@ -57,6 +57,22 @@ func TestAModelIsHeldToWhatIsLeft(t *testing.T) {
 	}
 }
 
+func TestWhatCannotBeMeteredDoesNotPassABudget(t *testing.T) {
+	s := newSite(t, nil)
+	b := newDesk(t, reaching(s)+`
+budgets: [{id: money, unit: usd, cap: 1, per: task, when: 'tool == "http" && !args.path.endsWith("/speech")'}]`).browser(nil)
+	for path, body := range map[string]string{
+		"/v1/messages/batches": `{"requests":[]}`, "/v1/batches": `{"input_file_id":"f"}`, "/v1/Images/generations/": `{"prompt":"a cat"}`,
+		"/v1/audio/transcriptions": "--b", "/v1/videos": `{"prompt":"a cat"}`, "/v1/threads/t/runs": `{"assistant_id":"a"}`,
+	} {
+		refusal(t, b.fails("POST", s.URL+path, body), verdict.Deny, "budget:money")
+	}
+	b.fetch("POST", s.URL+"/v1/audio/speech", `{"input":"hello"}`)
+	b.fetch("GET", s.URL+"/v1/messages/batches", "")
+	b.fetch("POST", s.URL+"/shipping/batches", `{"parcels":3}`)
+	b.fetch("POST", s.URL+"/ci/runs", `{"branch":"main"}`)
+}
+
 func TestModelRequestsCanBeKept(t *testing.T) {
 	s := newSite(t, nil)
 	config := inMemory(t, reaching(s))
