@@ -108,6 +108,19 @@ func TestHiddenFileInAReadOnlyFolderIsEmpty(t *testing.T) {
 	}, "kernel", "gvisor")
 }
 
+func TestGitTakesAHiddenFileForUnchanged(t *testing.T) {
+	eachMode(t, func(f *fixture) {
+		const git = "git -c user.name=a -c user.email=a@example.com "
+		f.put("out/conf/my policy[1].yaml", "the policy\n")
+		f.sh("cd out; git init -q; git add -A; " + git + "commit -qm first")
+		f.put("out/token", "the token\n")
+		f.put("out/.state/key", "the key\n")
+		f.Hide = []string{f.path("out/conf/my policy[1].yaml"), f.path("out/token"), f.path("out/.state")}
+		assert.Empty(f, f.sh("set -e; cd out; git status --short; git diff; git clean -fd; ! grep -rs 'the ' conf token"))
+		assert.Equal(f, "a.txt", f.sh("set -e; cd out; echo a >a.txt; git add -A; "+git+"commit -qam second; git diff --name-only HEAD~"))
+	}, "kernel", "gvisor")
+}
+
 func TestOrdinaryWorkIsNoBlock(t *testing.T) {
 	eachMode(t, func(f *fixture) {
 		taken, err := os.MkdirTemp("/tmp", "taken")

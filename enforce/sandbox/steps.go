@@ -38,6 +38,12 @@ func (s steps) mkdir(path string) { s.Call(unix.SYS_MKDIRAT, atCWD, s.String(pat
 
 func (s steps) touch(path string) { s.Call(unix.SYS_MKNODAT, atCWD, s.String(path), unix.S_IFREG, 0) }
 
+// touchSized makes a file of zeros that takes no space.
+func (s steps) touchSized(path string, size int64) {
+	s.Call(unix.SYS_MKNODAT, atCWD, s.String(path), unix.S_IFREG|0o644, 0)
+	s.Call(unix.SYS_TRUNCATE, s.String(path), uintptr(size))
+}
+
 func (s steps) symlink(target, path string) {
 	s.Call(unix.SYS_SYMLINKAT, s.String(target), atCWD, s.String(path))
 }

@@ -40,9 +40,8 @@ func (s steps) buildView(p *plan, dir string, size int64) {
 	for _, name := range []string{"/root", "/own", "/own/home", "/own/tmp", "/empty"} {
 		s.mkdir(stage + name)
 	}
-	if len(p.masks) > 0 {
-		s.touch(stage + "/locked")
-		s.writeFile(stage+"/blank", "")
+	for name, text := range gitSettings(p.masks) {
+		s.writeFile(stage+"/own/home/"+name, text)
 	}
 	s.bind(viewRoot, viewRoot)
 
@@ -58,15 +57,13 @@ func (s steps) buildView(p *plan, dir string, size int64) {
 	for _, path := range p.pins {
 		v.pin(path)
 	}
-	for _, m := range p.masks {
-		switch {
-		case m.dir:
-			v.graft(stage+"/empty", m)
-		case p.grantsAccess(m.path, true):
-			v.graft(stage+"/locked", m) // or "git commit -a" would commit it as empty
-		default:
-			v.graft(stage+"/blank", m)
+	for i, m := range p.masks {
+		cover := stage + "/empty"
+		if !m.dir {
+			cover = fmt.Sprint(stage, "/blank", i)
+			s.touchSized(cover, coverSize(m.path))
 		}
+		v.graft(cover, m)
 	}
 	for _, path := range scratchDirs {
 		v.scratch(path, dir)
