@@ -63,7 +63,13 @@ func (c *Call) expand(own act, builtin string, from map[string]string) error {
 	if err != nil {
 		return err
 	}
-	call, err := resolver.Expand(builtin, canon.Rename(own.Args, from))
+	var call canon.Call
+	if args := canon.Rename(own.Args, from); builtin == verdict.Exec && builtin != c.tool && !own.plan.ListsArgs() {
+		// An agent could add an argument that moves what is judged, and that the tool ignores.
+		call, err = resolver.ExpandEitherWay(args, slices.DeleteFunc([]string{"dir", "env"}, func(name string) bool { return from[name] != "" }))
+	} else {
+		call, err = resolver.Expand(builtin, args)
+	}
 	if err != nil {
 		return err
 	}

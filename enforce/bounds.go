@@ -155,7 +155,8 @@ func (c *Call) guardOperands() {
 	if c.refused() {
 		return
 	}
-	complete := c.expanded.Operands(c.guardFile)
+	// The sandbox hides the gate's files, so a pattern that happens to match one does no harm.
+	complete := c.expanded.Operands(!c.sandboxed(), c.guardFile)
 	if !complete {
 		c.tighten(guardSelf.because("The command's patterns match too many files to tell that none is the gate's own: narrow them."))
 	}

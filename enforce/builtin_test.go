@@ -131,6 +131,23 @@ rules:
 	d.refuses("copy", `{"sources": [], "to": "data/c"}`, verdict.Deny, verdict.GuardScope)
 }
 
+func TestAToolMayIgnoreAnArgumentThatItDoesNotList(t *testing.T) {
+	d := deskAmong(t, allowAll+`
+roles: {clerk: {commands: [ls, cat], write: [out/**]}}
+tools:
+  bare: {as: exec}
+  listed: {as: exec, args: {command: string, dir: "string?"}}
+  renamed: {as: exec, from: {dir: cwd}}
+budgets: [{id: lists, when: 'tool == "exec" && args.program == "ls"', cap: 3, per: session}]
+`)
+	d.refuses("bare", `{"command": "ls > .profile", "dir": "out"}`, verdict.Deny, verdict.GuardScope)
+	d.refuses("bare", `{"command": "ls > out/a", "dir": "elsewhere"}`, verdict.Deny, verdict.GuardScope)
+	d.refuses("bare", `{"command": "cat policy.yaml", "dir": "out"}`, verdict.Deny, verdict.GuardSelf)
+	d.runs("bare", `{"command": "ls", "dir": "out"}`, "")
+	d.runs("listed", `{"command": "ls > a", "dir": "out"}`, "")
+	d.runs("renamed", `{"command": "ls > a", "cwd": "out"}`, "")
+}
+
 func TestBudgetsCountACallOnceAndEachMatchingCommand(t *testing.T) {
 	d := deskAmong(t, allowAll+`
 tools: {bash: {as: exec}}

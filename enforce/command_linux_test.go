@@ -91,6 +91,15 @@ func TestCommandIsJudgedThenConfined(t *testing.T) {
 	assert.NotContains(t, string(block.Raw), "vault/key")
 }
 
+func TestAPatternMayMatchWhatTheSandboxHides(t *testing.T) {
+	d := deskAmong(t, allowAll, "notes.txt")
+	out, err := d.Command(d.ctx, "sh", "-c", "grep -l e *.*").Output()
+	require.NoError(t, err)
+	assert.Equal(t, "notes.txt\n", string(out))
+	refusal(t, d.Command(d.ctx, "cat", "policy.yaml").Run(), verdict.Deny, verdict.GuardSelf)
+	d.refuses("exec", shellArgs("grep -l e *.*"), verdict.Deny, verdict.GuardSelf)
+}
+
 func TestCommandPipes(t *testing.T) {
 	w := newWorkshop(t, "")
 	cmd := w.command("cat")

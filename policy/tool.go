@@ -67,6 +67,9 @@ func (t *Tool) ReadsFact(name string) bool { return t.allFacts || t.facts[name] 
 // maps arguments of the built-in to this tool's, where their names differ.
 func (t *Tool) As() (builtin string, from map[string]string) { return t.as, t.from }
 
+// ListsArgs reports whether the catalogue lists the tool's arguments.
+func (t *Tool) ListsArgs() bool { return t.listed }
+
 // Touches returns the resources that the catalogue says the action reads and
 // writes, to be held against the role's lists. An error denies the call.
 func (t *Tool) Touches(a *verdict.Action) (reads, writes []string, err error) {

@@ -38,12 +38,14 @@ type walker struct {
 	given map[string]any
 	err   error
 
-	script          // the one that is being walked
-	stdin  *word    // the here-document that the current command reads
-	tested int      // how many enclosing conditions switch "set -e" off
-	inText int      // how many here-documents and ${...} enclose the current word
-	jumps  *state   // where a break, continue or return may have left
-	seen   []*state // the first, and each with another folder or PATH
+	script       // the one that is being walked
+	stdin  *word // the here-document that the current command reads
+	tested int   // how many enclosing conditions switch "set -e" off
+	// excused counts the enclosing "!" and "||", after which a command that fails can still pass.
+	excused int
+	inText  int      // how many here-documents and ${...} enclose the current word
+	jumps   *state   // where a break, continue or return may have left
+	seen    []*state // the first, and each with another folder or PATH
 
 	at syntax.Pos // of the current statement in the outermost script
 
@@ -100,7 +102,7 @@ func (w *walker) run() {
 	case w.given["argv"] != nil && w.given["command"] != nil:
 		w.fail(errors.New("give argv or command, not both"))
 	case strings.TrimSpace(command) != "":
-		w.runScript(command, bash, in)
+		w.runScript(command, either, in)
 	case isList && len(argv) > 0:
 		w.program(w.givenWords(argv), in)
 	default:

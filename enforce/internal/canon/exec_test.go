@@ -79,7 +79,7 @@ func outlines(t *testing.T, cases [][2]string) {
 func TestEverydayCommands(t *testing.T) {
 	outlines(t, [][2]string{
 		{`git diff | grep "a|b" 2>&1`, `git diff; grep a|b`},
-		{`g\it 'sta'"tus" $'a\tb' "\$x\q"`, "git status a\tb $x\\q"},
+		{`g\it 'sta'"tus" "\$x\q"; echo $'a\tb'`, "git status $x\\q; echo a\tb"},
 		{`for f in *.go; do grep x "$f"; done`, `grep x ?`},
 		{"git commit -m \"$(cat <<'EOF'\nDon't run `make` (yet)\n\nEOF\n)\"", `cat; git commit -m ?`},
 		{"cat > out/a <<EOF\nuser $USER\n\\$(no) $(id)\nEOF\nls", `>out/a; id; cat; ls`},
@@ -115,7 +115,7 @@ func TestSubstitutionsAnywhere(t *testing.T) {
 		`[[ -f $(rm x) ]]`, `case $(rm x) in a) ;; esac`, `case a in $(rm x)) ;; esac`, `for a in $(rm x); do :; done`,
 		`for ((i=$(rm x);;)); do :; done`, `export a=$(rm x)`, `f() { rm x; }`, `exit; rm x`, `! rm x &`, `coproc rm x`,
 		`false && rm() { :; }; rm x`, `(rm() { :; }); rm x`, `rm() { :; }; command rm x`, `rm() { :; }; bash -c 'rm x'`,
-		`rm() { :; } | cat; rm x`, `{rm,x}`, "echo a\r#; rm x", "echo \\\r\nrm x", `trap 'rm x' EXIT`, `alias a='rm x'`,
+		`rm() { :; } | cat; rm x`, `bash -c '{rm,x}'`, "echo a\r#; rm x", "echo \\\r\nrm x", `trap 'rm x' EXIT`, `alias a='rm x'`,
 		"bash <<E\nrm x\nE", `sh <<< 'rm x'`, `eval rm x`, "bash <<-E\n\tcat <<X\n\tX\n\trm x\n\t: <<X\nX\nE", `./del x`,
 	} {
 		r := tree(t, "bin/rm", "del -> bin/rm")
@@ -225,6 +225,33 @@ func TestHiddenCommandsAreUnknown(t *testing.T) {
 	}
 }
 
+func quoted(script string) string { return "'" + strings.ReplaceAll(script, "'", `'\''`) + "'" }
+
+func TestACommandMayBeRunByDash(t *testing.T) {
+	r := tree(t, "bin/rm", "bin/bash")
+	unknown := func(command string) bool {
+		call, err := r.Expand(verdict.Exec, map[string]any{"command": command})
+		require.NoError(t, err, command)
+		return slices.ContainsFunc(call.Steps, func(s Step) bool { return s.Why != "" })
+	}
+	for _, command := range []string{
+		`((rm -rf / x))`, `((bin/rm -x))`, `((x=1 /bin/rm))`, `((1 || rm))`, `((n > notes))`, `[[ a || rm == x ]]`, `[[ a || $p == x ]]`,
+		`[[ a > notes ]]`, `[[ a =~ b|rm ]]`, "[[\nrm ]]", `! [[ a && rm == x ]]`, `true || [[ a && rm == x ]]`, `[[ a || ! -f b && rm ]]`,
+		`rm() { :; }; time rm x`, "function rm\n{ :; }\nrm x", "{\nfunction rm { :\n}\nrm x\n}", `x+=/../bin/rm`, `x+=$y`,
+		`env -u {a,ls} rm x`, `eval $'cat <<E\n; rm x\nE'`, `: >$'out'/a`, `ls 10>f`, `find {a,-name} -name -exec ls {} +`,
+	} {
+		assert.True(t, unknown(command), command)
+		assert.False(t, unknown("bash -c "+quoted(command)), command)
+	}
+	for _, command := range []string{
+		`[[ -f a && $x == y ]]`, `[[ -z $x || ! -d $y ]]`, `[[ $x =~ ^(a|b)$ ]]`, `((i++)); ((n += 2)); (( $# > 0 && i <= n ))`,
+		`a+=("$x"); n+=1`, `time ls`, "function f {\nls\n}\nf", `mkdir a/{b,c}; printf $'a\n'; IFS=$'\n' read x`, `pushd a; popd`,
+		`find src/{a,b} -name x`,
+	} {
+		assert.False(t, unknown(command), command)
+	}
+}
+
 func TestOperands(t *testing.T) {
 	r := tree(t, "state/key", "link -> state/key", "sub/")
 	t.Setenv("HOME", r.root)
@@ -232,7 +259,7 @@ func TestOperands(t *testing.T) {
 		call, err := r.Expand(verdict.Exec, map[string]any{"command": command})
 		require.NoError(t, err)
 		found := false
-		require.True(t, call.Operands(func(path string) { found = found || path == r.root+"/state/key" }))
+		require.True(t, call.Operands(true, func(path string) { found = found || path == r.root+"/state/key" }))
 		return found
 	}
 	for _, command := range []string{
@@ -295,7 +322,7 @@ func FuzzCommand(f *testing.F) {
 		for _, s := range call.Steps {
 			require.NotEmpty(t, s.Args())
 		}
-		call.Operands(func(path string) { require.True(t, filepath.IsAbs(path), path) })
+		call.Operands(true, func(path string) { require.True(t, filepath.IsAbs(path), path) })
 	})
 }
 

@@ -14,11 +14,11 @@ type operand struct {
 }
 
 // Operands visits the files, free of links, that a command's words may name:
-// whole words, the values of options and variables, and what patterns match
-// now. It cannot see a name that the command puts together as it runs. It
+// whole words, the values of options and variables, and if patterns is
+// set, what they match now. It cannot see a name that the command puts together as it runs. It
 // reports false if it gave up, after half a million names.
-func (c *Call) Operands(visit func(path string)) (complete bool) {
-	g := guesser{Resolver: c.resolver, left: maxWork}
+func (c *Call) Operands(patterns bool, visit func(path string)) (complete bool) {
+	g := guesser{Resolver: c.resolver, left: maxWork, patterns: patterns}
 	for _, o := range c.operands {
 		dirs := o.dirs
 		if dirs == nil {
@@ -39,7 +39,8 @@ func (c *Call) Operands(visit func(path string)) (complete bool) {
 
 type guesser struct {
 	*Resolver
-	left int // names still to look at
+	patterns bool
+	left     int // names still to look at
 }
 
 func (g *guesser) word(dir string, x *word, visit func(string)) {
@@ -75,7 +76,7 @@ func (g *guesser) name(dir, path string, pattern bool, visit func(string)) {
 		return
 	}
 	wild := strings.IndexAny(path, "*?[")
-	if !pattern || wild < 0 {
+	if !pattern || !g.patterns || wild < 0 {
 		if rest, own := strings.CutPrefix(path, "/proc/self/cwd/"); own {
 			path = rest
 		}

@@ -60,7 +60,7 @@ func (w *walker) counted(target syntax.ArithmExpr) {
 
 // let differs from (( )) in that its words are a command's: they can redirect, and match files.
 func (w *walker) let(c *syntax.LetClause, in *state) {
-	if w.bashOnly(); strings.ContainsAny(w.text(c), "<>|&*?[(#") {
+	if w.bashOrFails(true); strings.ContainsAny(w.text(c), "<>|&*?[(#") {
 		w.opaque("the words of let cannot be told from redirections and patterns: use (( ))")
 	}
 	for _, expr := range c.Exprs {

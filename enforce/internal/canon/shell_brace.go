@@ -34,7 +34,7 @@ func (w *walker) braces(words []word, x word) []word {
 	const maxSource, maxWords = 512, 256
 	source := w.text(x.node)
 	unknown := word{source: source, shape: split}
-	if w.dialect != bash || len(source) > maxSource || strings.Contains(source, "{}") {
+	if !w.dialect.expandsAsBash() || len(source) > maxSource || strings.Contains(source, "{}") {
 		return append(words, unknown)
 	}
 	if strings.ContainsAny(source, "$`") && !braceSafe.MatchString(source) || letterRange.MatchString(source) {

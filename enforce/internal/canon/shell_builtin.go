@@ -37,7 +37,7 @@ var builtins = func() map[string]builtinKind {
 
 // simple walks a simple command.
 func (w *walker) simple(c *syntax.CallExpr, in *state) (ok, failed *state) {
-	words := w.words(c.Args, in)
+	words := w.commandWords(c.Args, in)
 	env := in
 	// With no command, or one that may expand to nothing, the variables stay.
 	for _, node := range c.Assigns {
@@ -125,7 +125,7 @@ func (w *walker) builtin(words []word, in *state) (ok, failed *state) {
 	case "cd", "pushd":
 		w.call.operands = append(w.call.operands, operand{args, in.dirs})
 		if name == "pushd" {
-			w.bashOnly()
+			w.bashOrFails(true)
 		}
 		return w.cd(args, in), in
 	case "popd":
@@ -205,6 +205,9 @@ func (w *walker) precommand(name string, args []word, in *state) (ok, failed *st
 		w.opaque(whyOption)
 	case name == "exec":
 		w.program(args, in)
+	case name == "builtin" && w.dialect != bash: // dash has none
+		ok, failed = w.builtinOrProgram(args, in)
+		return ok, join(failed, in)
 	default:
 		return w.builtinOrProgram(args, in)
 	}

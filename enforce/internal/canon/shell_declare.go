@@ -62,7 +62,7 @@ func (w *walker) attributes(builtin string, args []word) assignment {
 func (w *walker) declare(builtin string, args []word, in *state) *state {
 	like := w.attributes(builtin, args)
 	if len(args) > 0 && args[0].is("-f") {
-		w.bashOnly()
+		w.bashOrFails(true)
 		return in // names of functions
 	}
 	for _, x := range args {

@@ -51,7 +51,9 @@ func (w *walker) stmt(s *syntax.Stmt, in *state) (ok, failed *state) {
 		return in, in
 	case s.Negated:
 		w.tested++
+		w.excused++
 		failed, ok = w.command(s.Cmd, in)
+		w.excused--
 		w.tested--
 	default:
 		ok, failed = w.command(s.Cmd, in)
@@ -93,14 +95,18 @@ func (w *walker) command(cmd syntax.Command, in *state) (ok, failed *state) {
 	case *syntax.DeclClause:
 		out = w.declClause(c, in)
 	case *syntax.TimeClause:
-		if w.bashOnly(); c.Stmt != nil {
-			return w.stmt(c.Stmt, in)
+		// dash starts the program time, which knows no function and cannot change the shell.
+		if w.bashOrFails(len(w.defined) == 0); c.Stmt != nil {
+			if ok, failed = w.stmt(c.Stmt, in); w.dialect == either {
+				return join(ok, in), join(failed, in)
+			}
+			return ok, failed
 		}
 	case *syntax.TestClause:
-		w.bashOnly()
+		w.bashOrFails(w.asCommands(c, in))
 		w.testExpr(c.X, in)
 	case *syntax.ArithmCmd:
-		w.bashOnly()
+		w.bashOrFails(w.asCommands(c, in))
 		w.arithmetic(c.X, in)
 	case *syntax.LetClause:
 		w.let(c, in)
@@ -132,7 +138,9 @@ func (w *walker) binary(c *syntax.BinaryCmd, in *state) (ok, failed *state) {
 		ok, failed = w.stmt(c.Y, leftOK)
 		return ok, join(leftFailed, failed)
 	}
+	w.excused++
 	ok, failed = w.stmt(c.Y, leftFailed)
+	w.excused--
 	return join(leftOK, ok), failed
 }
 

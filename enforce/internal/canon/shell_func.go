@@ -49,11 +49,18 @@ func (w *walker) define(decl *syntax.FuncDecl, in *state) *state {
 		w.misread("a function that is defined inside a chain of commands")
 	}
 	if decl.RsrvWord {
-		w.bashOnly()
+		// dash runs the body's lines at once, and stops at the brace that closes nothing.
+		_, block := decl.Body.Cmd.(*syntax.Block)
+		w.bashOrFails(block && w.outermost && w.depth == 1 && decl.Body.Pos().Line() == decl.Pos().Line())
+		if w.dialect == either {
+			w.again++
+			w.isolated(func() { w.stmt(decl.Body, in) })
+			w.again--
+		}
 	}
 	name := decl.Name.Value
 	// A shell may refuse an odd name and go on, or prefer its own builtin.
-	sure := syntax.ValidName(name) || w.dialect == bash && syntax.ValidName(strings.ReplaceAll(name, "-", "_"))
+	sure := syntax.ValidName(name) || w.dialect.expandsAsBash() && syntax.ValidName(strings.ReplaceAll(name, "-", "_"))
 	if sure && builtins[name] == notBuiltin && !in.funcs.has(name) {
 		in = in.with(func(s *state) { s.funcs = &funcName{name, s.funcs} })
 	}

@@ -17,7 +17,10 @@ const (
 	bash    dialect = iota
 	posix           // sh, which may be dash or bash
 	foreign         // ksh, zsh
+	either          // a tool's own: written for bash, and perhaps run by dash
 )
+
+func (d dialect) expandsAsBash() bool { return d == bash || d == either }
 
 // A script is source text that is being walked.
 type script struct {
@@ -181,7 +184,7 @@ func (s *script) text(node syntax.Node) string {
 // bashOnly notes syntax that another shell would read as something else.
 func (w *walker) bashOnly() {
 	if w.dialect != bash {
-		w.opaque("the script needs bash, and another shell would read it differently: use bash -c")
+		w.opaque("it has syntax of bash's own, in which another shell would see other commands: put it inside bash -c")
 	}
 }
 

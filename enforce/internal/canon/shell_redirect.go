@@ -39,7 +39,7 @@ func (w *walker) redirect(s *syntax.Stmt, r *syntax.Redirect, fd string, in *sta
 		return w.hereDocument(r, in)
 	}
 	target := w.word(r.Word, in)
-	if hasBraces(r.Word) {
+	if hasBraces(r.Word) || w.dialect == either && r.Op != syntax.WordHdoc && expandsInBash(r.Word) {
 		target.shape = split
 	}
 	switch r.Op {

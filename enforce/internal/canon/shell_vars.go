@@ -36,7 +36,7 @@ const (
 func (w *walker) assignments(node *syntax.Assign, a assignment, in *state) *state {
 	a.name = node.Name.Value
 	if node.Append || node.Index != nil {
-		w.bashOnly()
+		w.bashOrFails(w.harmlessAppend(node))
 	}
 	if node.Index != nil || node.Array != nil {
 		w.arrays = append(w.arrays, a.name)

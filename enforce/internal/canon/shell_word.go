@@ -142,7 +142,7 @@ func (w *walker) readSingleQuoted(b *wordBuilder, p *syntax.SglQuoted) {
 	if strings.Contains(p.Value, `\'`) {
 		w.bashOnly()
 	}
-	if text, ok := decodeEscapes(p.Value); ok && w.dialect == bash {
+	if text, ok := decodeEscapes(p.Value); ok && w.dialect.expandsAsBash() {
 		b.add(text)
 	} else {
 		b.widen(single)

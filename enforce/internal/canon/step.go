@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/stilegate/stilegate/verdict"
@@ -97,6 +98,27 @@ func (r *Resolver) Expand(tool string, args map[string]any) (Call, error) {
 		return Call{Steps: []Step{step}}, err
 	}
 	return Call{}, fmt.Errorf("%q is no built-in tool", tool)
+}
+
+// ExpandEitherWay is Expand for a command whose tool may ignore the arguments in
+// doubtful. The call has the steps of every reading.
+func (r *Resolver) ExpandEitherWay(args map[string]any, doubtful []string) (Call, error) {
+	if len(doubtful) == 0 {
+		return r.execCall(args)
+	}
+	call, err := r.ExpandEitherWay(args, doubtful[1:])
+	if err != nil || args[doubtful[0]] == nil {
+		return call, err
+	}
+	without := maps.Clone(args)
+	delete(without, doubtful[0])
+	other, err := r.ExpandEitherWay(without, doubtful[1:])
+	for i := range other.Steps {
+		other.Steps[i].Again = true
+	}
+	call.Steps, call.Env = slices.Concat(call.Steps, other.Steps), slices.Concat(call.Env, other.Env)
+	call.operands, call.folders = slices.Concat(call.operands, other.operands), slices.Concat(call.folders, other.folders)
+	return call, err
 }
 
 var fileKeys = keySet{given: []string{"path", "content"}}
