@@ -1,13 +1,13 @@
 package mcp
 
 import (
-	"encoding/json"
 	"errors"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/stilegate/stilegate/enforce/internal/canon"
 )
 
 // content is all that an answer would show the agent, without the protocol's wrapping.
@@ -105,24 +105,5 @@ func (c *content) addMeta(meta sdk.Meta) {
 // parts returns the policy's result, which is the structured content or else the
 // text, and as JSON whatever else must get its labels.
 func (c *content) parts() (result, rest []byte) {
-	if c.structured == nil {
-		result = []byte(strings.Join(c.texts, "\n"))
-	} else {
-		result, _ = json.Marshal(c.structured) // what cannot be written cannot be sent either
-	}
-	if c.structured != nil || len(c.texts) > 1 {
-		for _, text := range c.texts {
-			switch {
-			case text == string(result):
-			case json.Valid([]byte(text)): // so that its strings count as decoded, and its keys not at all
-				c.rest = append(c.rest, json.RawMessage(text))
-			default:
-				c.rest = append(c.rest, text)
-			}
-		}
-	}
-	if len(c.rest) > 0 {
-		rest, _ = json.Marshal(c.rest)
-	}
-	return result, rest
+	return canon.JoinParts(c.structured, c.texts, c.rest)
 }
