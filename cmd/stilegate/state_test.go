@@ -6,13 +6,17 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/stretchr/testify/require"
 
+	"github.com/stilegate/stilegate/internal/pgtemp"
 	"github.com/stilegate/stilegate/internal/pgtest"
 )
 
 // TestFleetScripts gives each script two empty databases, $DB and $OTHER.
+// $READER is $DB for a user who can only read.
 func TestFleetScripts(t *testing.T) {
 	server := pgtest.Server(t)
+	require.NoError(t, pgtemp.Exec(pgtest.Database(t, server), `CREATE USER reader PASSWORD 'reads' IN ROLE pg_read_all_data`))
 	testscript.Run(t, testscript.Params{
 		Dir:  "testdata/fleet",
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"status": wantStatus, "capture": capture},
@@ -30,6 +34,8 @@ func TestFleetScripts(t *testing.T) {
 			if err == nil {
 				password, _ := u.User.Password()
 				env.Setenv("PASSWORD", password)
+				u.User = url.UserPassword("reader", "reads")
+				env.Setenv("READER", u.String())
 			}
 			return err
 		},

@@ -141,7 +141,8 @@ func (n *node) as(alive context.Context, agent string, step func(context.Context
 		if err != nil {
 			continue
 		}
-		for pause(alive, step(ctx)) { //nolint:revive // the step is the work
+		for wait := step(ctx); pause(alive, wait); {
+			wait = step(ctx)
 		}
 		if err := session.Close(); err != nil {
 			log.Fatal(err)

@@ -25,8 +25,10 @@ const (
 	// MaxStale is the age at which a node's view is too old to decide on: Sync
 	// then asks the server, and fails if it gets no answer.
 	MaxStale = time.Second
-	// MaxKey and MaxValue are the sizes of the largest key and value, in bytes.
-	MaxKey, MaxValue = 2048, 64 << 20
+	// MaxKey is the size of the longest key, in bytes.
+	MaxKey = 2048
+	// MaxValue is the size of the largest value, in bytes.
+	MaxValue = 64 << 20
 )
 
 type database struct {
