@@ -2,6 +2,8 @@ package freeze
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -50,12 +52,14 @@ func (f *Flight) context() context.Context {
 		return f.ctx
 	}
 	f.board.flying.Lock()
-	defer f.board.flying.Unlock()
 	f.board.flights[f] = struct{}{}
+	f.board.flying.Unlock()
 	f.stopIfFrozen()
 	return f.ctx
 }
 
+// stopIfFrozen must not run under the board's lock: cancelling looks at the
+// parent, which may be a flight that is landing and waits for that lock.
 func (f *Flight) stopIfFrozen() {
 	if frozen := f.board.covering(f.lineage); frozen != nil {
 		f.cancel(f.board.cause(frozen))
@@ -65,8 +69,9 @@ func (f *Flight) stopIfFrozen() {
 // ground ends the flights that the view covers.
 func (b *Board) ground() {
 	b.flying.Lock()
-	defer b.flying.Unlock()
-	for f := range b.flights {
+	flights := slices.Collect(maps.Keys(b.flights))
+	b.flying.Unlock()
+	for _, f := range flights {
 		f.stopIfFrozen()
 	}
 }
