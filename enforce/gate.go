@@ -165,7 +165,7 @@ func (g *Gate) Policy() *policy.Policy { return g.inForce.Load().policy }
 
 // SetPolicy runs a policy's tests and, if they pass, logs it and puts it in
 // force in one step. A call keeps the policy that it began under until it ends.
-// It fails once the state has an active version.
+// It fails once the state has an active version, and on a gate from [Attach].
 func (g *Gate) SetPolicy(ctx context.Context, p *policy.Policy) error {
 	return g.replacePolicy(ctx, nil, p)
 }
@@ -174,6 +174,9 @@ var errReplaced = errors.New("another policy has gone live in the meantime")
 
 // replacePolicy is SetPolicy, provided that old, if it is given, is still in force.
 func (g *Gate) replacePolicy(ctx context.Context, old, p *policy.Policy) error {
+	if g.attached {
+		return errAttached
+	}
 	if err := proveFit(ctx, p, g.config.Root); err != nil {
 		return err
 	}
@@ -189,9 +192,13 @@ func (g *Gate) replacePolicy(ctx context.Context, old, p *policy.Policy) error {
 	if g.active.Seq > 0 {
 		return errGoverned
 	}
-	if err := g.log.event(&audit.Event{Kind: "policy", Body: p.ID(), Behind: g.config.Buffered}, nil); err != nil {
+	err = g.log.event(&audit.Event{Kind: "policy", Body: p.ID(), Behind: g.config.Buffered}, nil)
+	if err == nil {
+		err = g.keeper.Publish(ctx, next.roster, g.Policy().ID().Name)
+	}
+	if err != nil {
 		return fmt.Errorf("the new policy is not in force: %w", err)
 	}
 	g.inForce.Store(next)
-	return g.keeper.Publish(ctx, next.roster)
+	return nil
 }

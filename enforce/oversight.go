@@ -3,12 +3,15 @@ package enforce
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/enforce/approval"
 	"github.com/stilegate/stilegate/enforce/internal/freeze"
+	"github.com/stilegate/stilegate/identity/person"
 	"github.com/stilegate/stilegate/policy"
 	"github.com/stilegate/stilegate/verdict"
 )
@@ -54,6 +57,31 @@ func (g *Gate) rosterOf(p *policy.Policy) *approval.Roster {
 	}
 	return &approval.Roster{Policy: p.ID().Name, People: p.People(), Unconfined: unconfined}
 }
+
+// upholdRoster keeps the gate's people in force for as long as it enforces their policy.
+func (g *Gate) upholdRoster(ctx context.Context) {
+	g.keeper.Uphold(ctx, func() (bool, error) {
+		g.swapping.Lock()
+		defer g.swapping.Unlock()
+		return g.keeper.Renew(ctx, g.inForce.Load().roster)
+	})
+}
+
+// checkFounder refuses a first version by a stranger to the people in force.
+func (g *Gate) checkFounder(ctx context.Context, publicKey string) error {
+	rosters, err := g.Inbox().Rosters(ctx)
+	if err != nil || len(rosters) == 0 {
+		return err
+	}
+	for _, roster := range rosters {
+		if slices.ContainsFunc(roster.People, func(p policy.Person) bool { return person.SameKey(p.Key, publicKey) }) {
+			return nil
+		}
+	}
+	return fmt.Errorf("a first version is by one of the people of policy %s, which is in force, and its author's key is none of theirs: list the author there first", rosters[0].Policy)
+}
+
+var errAttached = errors.New("the gate is attached to its state for people only, and puts no policy in force")
 
 // Attach opens a gate's state for those who oversee it: to decide held calls,
 // freeze, and read budgets. Unlike [Open] it needs no policy, and one that it is

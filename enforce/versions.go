@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/stilegate/stilegate/audit"
-	"github.com/stilegate/stilegate/identity/person"
 	"github.com/stilegate/stilegate/policy"
 	"github.com/stilegate/stilegate/policy/registry"
 	"github.com/stilegate/stilegate/verdict"
@@ -81,7 +80,7 @@ func (g *Gate) openVersions(ctx context.Context, secret secret) error {
 	case g.active.Seq == 0 && given == nil:
 		return errNoPolicy
 	case g.active.Seq == 0:
-		if err := g.keeper.Publish(ctx, g.inForce.Load().roster); err != nil {
+		if err := g.keeper.Publish(ctx, g.inForce.Load().roster, ""); err != nil {
 			return err
 		}
 	case given != nil && given.ID() != g.Policy().ID():
@@ -92,7 +91,11 @@ func (g *Gate) openVersions(ctx context.Context, secret secret) error {
 		signal(wake)
 	}
 	watchers.Go(func() { g.watchRegistry(watching, wake) })
-	if !g.attached && !g.config.NoReload {
+	if g.attached {
+		return nil
+	}
+	watchers.Go(func() { g.upholdRoster(watching) })
+	if !g.config.NoReload {
 		watchers.Go(func() { g.watchFile(watching) })
 	}
 	return nil
@@ -108,13 +111,10 @@ func signal(c chan<- struct{}) {
 func (g *Gate) registryOptions(secret secret) registry.Options {
 	realm := secret.key("realm")
 	return registry.Options{
-		Realm: fmt.Sprintf("state %x", realm[:8]),
-		Test:  func(ctx context.Context, p *policy.Policy) error { return proveFit(ctx, p, g.config.Root) },
-		Log:   func(e *audit.Event) error { return g.log.event(e, nil) },
-		Founder: func(ctx context.Context, key *person.Key) error {
-			_, err := g.Inbox().Who(ctx, key)
-			return err
-		},
+		Realm:   fmt.Sprintf("state %x", realm[:8]),
+		Test:    func(ctx context.Context, p *policy.Policy) error { return proveFit(ctx, p, g.config.Root) },
+		Log:     func(e *audit.Event) error { return g.log.event(e, nil) },
+		Founder: g.checkFounder,
 		Sync: func(ctx context.Context) error {
 			err := errors.Join(g.follow(ctx), g.followShadow(ctx))
 			if s := g.shadow.Load(); s != nil {
@@ -174,7 +174,8 @@ func (g *Gate) takeUp(ctx context.Context) error {
 	if err == nil && next.Seq > g.active.Seq {
 		var e *edition
 		if e, err = g.newEdition(next.Policy); err == nil {
-			err = g.keeper.PublishOnly(ctx, e.roster)
+			e.roster.Promotion = next.Seq
+			err = g.keeper.Publish(ctx, e.roster, "")
 		}
 		if err == nil {
 			g.active = next

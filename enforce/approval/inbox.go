@@ -2,7 +2,6 @@ package approval
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -52,6 +51,8 @@ func (in *Inbox) List(ctx context.Context, after string, limit int) (page []*Hel
 
 var idForm = regexp.MustCompile(`^[0-9a-z-]{1,32}$`)
 
+func normalID(id string) string { return strings.ToLower(strings.TrimSpace(id)) }
+
 // Get returns a held call, whole and in any state, until a week after it expires.
 func (in *Inbox) Get(ctx context.Context, id string) (h *Held, err error) {
 	h, _, err = in.get(ctx, id)
@@ -59,7 +60,7 @@ func (in *Inbox) Get(ctx context.Context, id string) (h *Held, err error) {
 }
 
 func (in *Inbox) get(ctx context.Context, id string) (h *Held, roster *Roster, err error) {
-	if id = strings.ToLower(strings.TrimSpace(id)); !idForm.MatchString(id) {
+	if id = normalID(id); !idForm.MatchString(id) {
 		return nil, nil, ErrNotFound
 	}
 	err = in.store.View(ctx, func(r store.Reader) error {
@@ -78,19 +79,6 @@ func (in *Inbox) Missing(ctx context.Context, id string) ([]policy.Approvers, er
 		return nil, err
 	}
 	return roster.unmet(h), nil
-}
-
-// Rosters returns the roster of each policy that has used this state and does
-// not leave everything to the state's owner.
-func (in *Inbox) Rosters(ctx context.Context) (all []*Roster, err error) {
-	err = in.store.View(ctx, func(r store.Reader) error {
-		all = nil
-		return r.Scan(rosterKeys, func(_ string, value []byte) error {
-			all = append(all, new(Roster))
-			return json.Unmarshal(value, all[len(all)-1])
-		})
-	})
-	return all, err
 }
 
 // Who is [Roster.Who] for what concerns the whole state, such as a freeze: a
@@ -115,13 +103,8 @@ func (in *Inbox) Who(ctx context.Context, key *person.Key) (name string, err err
 
 // Wait returns a held call once it is no longer pending, or when ctx ends.
 func (in *Inbox) Wait(ctx context.Context, id string) (*Held, error) {
-	changed := make(chan struct{}, 1)
-	defer in.store.Watch(pendingKeys+id, func(string) {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
-	})()
+	changed, unwatch := in.watch(pendingKeys + normalID(id))
+	defer unwatch()
 	for {
 		h, err := in.Get(ctx, id)
 		if err != nil || h.State != Pending {
@@ -134,4 +117,15 @@ func (in *Inbox) Wait(ctx context.Context, id string) (*Held, error) {
 			return h, ctx.Err()
 		}
 	}
+}
+
+// watch returns a channel that is ready once a key under prefix has changed.
+func (in *Inbox) watch(prefix string) (_ <-chan struct{}, stop func()) {
+	changed := make(chan struct{}, 1)
+	return changed, in.store.Watch(prefix, func(string) {
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
+	})
 }

@@ -27,29 +27,6 @@ func NewKeeper(s store.Store, holdFor time.Duration, log func(*audit.Event) erro
 // Inbox returns the people's side.
 func (k *Keeper) Inbox() *Inbox { return &k.inbox }
 
-// Publish tells the inbox who may decide under a policy. It is for checking
-// votes as they come: a release checks them again, by the roster that it is given.
-func (k *Keeper) Publish(ctx context.Context, roster *Roster) error {
-	return k.inbox.store.Update(ctx, func(tx store.Tx) error { return saveRoster(tx, roster) })
-}
-
-// PublishOnly is [Keeper.Publish] for a policy that replaces all others.
-func (k *Keeper) PublishOnly(ctx context.Context, roster *Roster) error {
-	return k.inbox.store.Update(ctx, func(tx store.Tx) error {
-		var keys []string
-		err := tx.Scan(rosterKeys, func(key string, _ []byte) error {
-			keys = append(keys, key)
-			return nil
-		})
-		for _, key := range keys {
-			if key != rosterKey(roster.Policy) {
-				err = errors.Join(err, tx.Delete(key))
-			}
-		}
-		return errors.Join(err, saveRoster(tx, roster))
-	})
-}
-
 // Peek returns the request that stands for call.Act, or nil. It changes nothing.
 func (k *Keeper) Peek(ctx context.Context, call *Held, roster *Roster) (h *Held, err error) {
 	err = k.inbox.store.View(ctx, func(r store.Reader) error {
@@ -101,13 +78,13 @@ func (k *Keeper) Hold(ctx context.Context, call *Held, roster *Roster) (h *Held,
 				call.RanBefore = h.RanBefore
 			}
 			h = call
-			return errors.Join(create(tx, call), saveRoster(tx, roster))
+			return create(tx, call)
 		}
 		if h.State == Expired {
 			err = tx.Delete(actKeys + h.Act)
 		}
 		if stale {
-			err = errors.Join(err, save(tx, h), saveRoster(tx, roster))
+			err = errors.Join(err, save(tx, h))
 		}
 		return err
 	})

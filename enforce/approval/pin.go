@@ -57,12 +57,12 @@ func (k *Keeper) Pin(ctx context.Context, change *Held, roster *Roster) (h *Held
 			call.ID, call.State, call.Size = newID(), Pending, len(call.Args)
 			call.Expires, call.Needs = time.Now().Add(k.holdFor).UTC(), []policy.Approvers{{Rule: call.Rule, Count: 1}}
 			h, entry.Step = &call, "changed"
-			return errors.Join(create(tx, h), saveRoster(tx, roster))
+			return create(tx, h)
 		case h.State == Approved: // its votes are in the log already
 			h.State, entry.Step = Used, "accepted"
 			return errors.Join(save(tx, h), tx.Put(key, now, 0))
 		case stale:
-			return errors.Join(save(tx, h), saveRoster(tx, roster))
+			return save(tx, h)
 		}
 		return nil
 	})

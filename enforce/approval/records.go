@@ -1,8 +1,6 @@
 package approval
 
 import (
-	"bytes"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,7 +15,6 @@ const (
 	settledKeys = "held/1/settled/"
 	argsKeys    = "held/1/args/"
 	actKeys     = "held/1/act/"
-	rosterKeys  = "held/1/roster/"
 )
 
 const (
@@ -103,34 +100,4 @@ func create(tx store.Tx, h *Held) error {
 		err = tx.Put(argsKeys+h.ID, h.Args, h.ttl())
 	}
 	return err
-}
-
-func rosterKey(policy string) string {
-	return fmt.Sprintf("%s%x", rosterKeys, sha256.Sum256([]byte(policy)))
-}
-
-func loadRoster(r store.Reader, policy string) (*Roster, error) {
-	roster := &Roster{Policy: policy}
-	value, err := r.Get(rosterKey(policy))
-	if value != nil {
-		err = json.Unmarshal(value, roster)
-	}
-	return roster, err
-}
-
-// saveRoster writes a roster if it has changed. One that leaves everything to
-// the owner is the same as none, so most gates never write.
-func saveRoster(tx store.Tx, roster *Roster) error {
-	stored, err := tx.Get(rosterKey(roster.Policy))
-	if err != nil || stored == nil && roster.ownerDecides() {
-		return err
-	}
-	if roster.ownerDecides() {
-		return tx.Delete(rosterKey(roster.Policy))
-	}
-	value, err := json.Marshal(roster)
-	if err != nil || bytes.Equal(value, stored) {
-		return err
-	}
-	return tx.Put(rosterKey(roster.Policy), value, 0)
 }

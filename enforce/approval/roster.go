@@ -17,6 +17,9 @@ type Roster struct {
 	// Unconfined says that agents run commands outside the sandbox. They can
 	// then do all that the state's owner can, so owning it proves nothing.
 	Unconfined bool `json:"unconfined,omitempty"`
+	// Promotion counts the promotions up to the one that made the policy active.
+	// It is 0 for a policy that is no version.
+	Promotion int `json:"promotion,omitempty"`
 }
 
 const owner = "owner"

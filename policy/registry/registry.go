@@ -102,9 +102,9 @@ type Options struct {
 	Log func(*audit.Event) error
 	// Realm is part of all that is signed, so that a signature is good in one state only.
 	Realm string
-	// Founder refuses those who may not promote a first version of theirs, such
-	// as strangers to a policy file that is in force.
-	Founder func(context.Context, *person.Key) error
+	// Founder refuses those who may not be the author of a first version, such as
+	// strangers to a policy file in force. It is asked at the draft and the promotion.
+	Founder func(ctx context.Context, publicKey string) error
 	// Sync brings the caller's own gate and the registry up to date with each other.
 	Sync func(context.Context) error
 }

@@ -34,14 +34,12 @@ func (r *Registry) Draft(ctx context.Context, p *policy.Policy, key *person.Key)
 	if err := errors.Join(checkSuccession(p), r.options.Test(ctx, p)); err != nil {
 		return nil, err
 	}
-	if under.Seq == 0 && r.options.Founder != nil {
-		if err := r.options.Founder(ctx, key); err != nil {
-			return nil, err
-		}
-	}
 	v := &Version{Number: count + 1, Policy: p.ID()}
 	statement := r.draftStatement(v)
 	if v.Author, err = signAs(cmp.Or(under.Policy, p), key, PurposeDraft, statement); err != nil {
+		return nil, err
+	}
+	if err := r.checkFounder(ctx, under, v); err != nil {
 		return nil, err
 	}
 	entry := Entry{Version: v.Number, Policy: v.Policy, Statement: statement, Signoffs: []Signoff{v.Author}}
@@ -57,6 +55,13 @@ func (r *Registry) Draft(ctx context.Context, p *policy.Policy, key *person.Key)
 		return nil, err
 	}
 	return r.now(ctx, v.Number)
+}
+
+func (r *Registry) checkFounder(ctx context.Context, under *Live, v *Version) error {
+	if under.Seq > 0 || r.options.Founder == nil {
+		return nil
+	}
+	return r.options.Founder(ctx, v.Author.Signature.Key)
 }
 
 // candidate returns the version in force, and the ballot on another.
@@ -150,7 +155,7 @@ func (r *Registry) Promote(ctx context.Context, number int) (*Version, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := r.options.Test(ctx, p); err != nil {
+	if err := errors.Join(r.checkFounder(ctx, under, b.version), r.options.Test(ctx, p)); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNotReady, err)
 	}
 	promotion := Promotion{Seq: under.Seq + 1, Time: time.Now().UTC(), Rollback: len(b.version.Promotions) > 0, Signoffs: signoffs}
