@@ -1,6 +1,7 @@
 package enforce
 
 import (
+	"bytes"
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
@@ -55,11 +56,8 @@ func (c *Call) consult() {
 		c.held, err = c.gate.keeper.Peek(c.ctx, c.asked, c.edition.roster)
 	}
 	if err == nil && c.awaited != "" && (c.held == nil || c.held.ID != c.awaited) {
-		// Another caller took the answer that this one waited for: do not ask twice.
 		var awaited *approval.Held
-		if awaited, err = c.gate.Inbox().Get(c.ctx, c.awaited); err == nil && awaited.Act == c.asked.Act {
-			c.held = awaited
-			c.takeAnswer()
+		if awaited, err = c.gate.Inbox().Get(c.ctx, c.awaited); err == nil && c.endWait(awaited) {
 			return
 		}
 	}
@@ -76,6 +74,24 @@ func (c *Call) consult() {
 	case c.askOnly || c.held.State == approval.Rejected:
 		c.takeAnswer()
 	}
+}
+
+// endWait denies a call whose caller has waited for a request that no longer
+// stands for it, where asking again would not help, and reports whether it has.
+func (c *Call) endWait(awaited *approval.Held) bool {
+	switch {
+	case awaited.Act == c.asked.Act: // another caller took the answer
+	case awaited.State == approval.Rejected || awaited.State == approval.Expired:
+	case awaited.State == approval.Approved && c.changed && !bytes.Equal(awaited.Args, c.judged):
+		c.held, c.decision.Verdict = awaited, verdict.Deny
+		c.decision.Reason = "A rule's set condition now gives other arguments than those that were approved."
+		return true
+	default:
+		return false
+	}
+	c.held = awaited
+	c.takeAnswer()
+	return true
 }
 
 // hold parks a call that still needs a person, or spends the approval of one
@@ -144,7 +160,7 @@ func (c *Call) describe() (*approval.Held, error) {
 	act := []any{h.Policy.Name, c.agent.ID, c.agent.Role, h.Chain, h.Needs, c.tool, c.action.Args}
 	for _, a := range c.acts {
 		if a.step != nil {
-			act = append(act, a.Args)
+			act = append(act, a.step.Args())
 		}
 	}
 	if c.tool == verdict.HTTP { // a retry has new ids, and is sent with the ones that were approved
@@ -154,20 +170,29 @@ func (c *Call) describe() (*approval.Held, error) {
 			}
 		}
 	}
-	if slices.ContainsFunc(c.needs, func(need policy.Approvers) bool { return need.Rule == verdict.GuardExposure }) {
-		act = append(act, h.Labels)
-	}
-	// A session without an id cannot be started again, so its request stands
-	// for any such session of the agent that has the same facts.
-	if s.named {
-		act = append(act, s.id)
-	} else {
-		act = append(act, c.fixedFacts().values)
-	}
+	act = append(act, c.asker(h)...)
 	mac := hmac.New(sha256.New, c.gate.actKey[:])
 	err := json.NewEncoder(mac).Encode(act)
 	h.Act = hex.EncodeToString(mac.Sum(nil))
 	return h, err
+}
+
+// asker returns what tells apart the sessions that may not share a request. One
+// without an id cannot be started again, so its request stands for any other
+// that the gate cannot tell from it. The user's word is for one conversation.
+func (c *Call) asker(h *approval.Held) []any {
+	s := c.session
+	var task string
+	if s.task != s.id {
+		task = s.task
+	}
+	if !s.named && !slices.ContainsFunc(c.needs, func(need policy.Approvers) bool { return need.User }) {
+		return []any{task, c.agent.Level, c.fixedFacts().values, strings.Join(h.Labels, "\x00"), strings.Join(h.Carried, "\x00")}
+	}
+	if slices.ContainsFunc(c.needs, func(need policy.Approvers) bool { return need.Rule == verdict.GuardExposure }) {
+		return []any{task, s.id, h.Labels}
+	}
+	return []any{task, s.id}
 }
 
 type waitKey struct{}
