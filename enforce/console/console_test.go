@@ -222,6 +222,22 @@ func TestDecisionsComeOnceEachNewestFirst(t *testing.T) {
 	}
 }
 
+func TestDecisionsOfAnotherGateAppear(t *testing.T) {
+	s := newSite(t)
+	token := s.signIn(nil)
+	poll := "view/" + s.find(s.ask("GET", "view/decisions", token), `data-poll="([^"]+)"`)
+	gate, err := enforce.Open(t.Context(), enforce.Config{Policy: listing(t), Dir: s.dir})
+	require.NoError(t, err)
+	other := &site{Gate: gate, t: t}
+	other.log(2, "elsewhere")
+	for range 2 { // while it runs, and once it has closed
+		body := s.ask("GET", poll, token).Body.String()
+		assert.Equal(t, 2, strings.Count(body, "?index="))
+		assert.Contains(t, body, "lamps")
+		require.NoError(t, gate.Close())
+	}
+}
+
 func BenchmarkViews(b *testing.B) {
 	measure := func(s *site, paths ...string) {
 		token := s.signIn(nil)
