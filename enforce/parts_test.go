@@ -122,7 +122,8 @@ func TestAStreamsPiecesAreOneResult(t *testing.T) {
 func TestAStreamThatIsLeftIsLabelledAndEnded(t *testing.T) {
 	d := newDesk(t, partsPolicy)
 	s := &dripper{pieces: []string{privateText[:18], privateText[18:36], privateText[36:], "more"}, end: io.EOF}
-	for range d.stream("read", s) {
+	for _, err := range d.stream("read", s) {
+		require.NoError(t, err)
 		assert.Equal(t, []string{"private"}, d.session.Labels())
 		if len(s.pieces) == 1 {
 			break
