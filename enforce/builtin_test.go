@@ -148,6 +148,16 @@ budgets: [{id: lists, when: 'tool == "exec" && args.program == "ls"', cap: 3, pe
 	d.runs("renamed", `{"command": "ls > a", "cwd": "out"}`, "")
 }
 
+func TestARequestForApprovalIsForTheProgramThatWasSeen(t *testing.T) {
+	d := deskAmong(t, "name: test\ndefault: escalate\n", "v1/build", "v2/build", "current -> v1")
+	held := func() string { return d.refuses("exec", shellArgs("current/build"), verdict.Escalate, "default").ID }
+	first := held()
+	assert.Equal(t, first, held())
+	require.NoError(t, os.Remove(d.config.Root+"/current"))
+	require.NoError(t, os.Symlink("v2", d.config.Root+"/current"))
+	assert.NotEqual(t, first, held())
+}
+
 func TestBudgetsCountACallOnceAndEachMatchingCommand(t *testing.T) {
 	d := deskAmong(t, allowAll+`
 tools: {bash: {as: exec}}
