@@ -82,7 +82,7 @@ func (c *Call) expand(own act, builtin string, from map[string]string) error {
 		actions[i] = c.action
 		actions[i].Tool, actions[i].Args = step.Tool, nil
 		c.acts[i] = act{&actions[i], c.edition.policy.Tool(step.Tool), step, step.Incidental}
-		if builtin != verdict.Exec || c.acts[i].plan.ReadsArgs() { // a map for each command costs more than its parse
+		if isFileTool(builtin) || c.acts[i].plan.ReadsArgs() { // the map costs more than the parse of a command or a URL
 			actions[i].Args = step.Args()
 		}
 		allAside = allAside && step.Incidental

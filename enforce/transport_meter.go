@@ -19,16 +19,16 @@ type metering struct {
 
 // estimate fits a call to a model into its budgets, and sets what to reserve.
 func (x *exchange) estimate(c *Call) error {
-	args := c.acts[0].Args
-	api := meter.Find(x.out.Method, args["path"].(string))
-	body, _ := args["json"].(map[string]any)
+	parts := c.acts[0].step.Request
+	api := meter.Find(x.out.Method, parts.Path)
+	body, _ := parts.JSON.(map[string]any)
 	if api == nil {
-		if meter.Unmetered(x.out.Method, args["path"].(string), x.out.Header, body) {
+		if meter.Unmetered(x.out.Method, parts.Path, x.out.Header, body) {
 			c.refuseUnmetered()
 		}
 		return nil
 	}
-	_, unreadable := args["json"].(verdict.Unknown)
+	_, unreadable := parts.JSON.(verdict.Unknown)
 	if x.model = api.Parse(body); x.model == nil && (!unreadable || !api.Mentioned(x.out.Text)) {
 		return nil
 	}

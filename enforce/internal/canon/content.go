@@ -56,20 +56,18 @@ func stringsOf(list []any) (texts []string, ok bool) {
 	return texts, true
 }
 
-// deriveJSON sets the argument json if the body is JSON, whatever its content
+// deriveJSON sets JSON if the body is JSON, whatever its content
 // type says: many servers do not look. Other bodies leave it unset, unless a
 // server might read them as JSON and find what the gate did not.
-func deriveJSON(args, headers map[string]any) error {
-	contentType, _ := headers["content-type"].(string)
-	body, isText := args["body"].(string)
+func (r *Request) deriveJSON() error {
+	contentType, _ := r.Headers["content-type"].(string)
+	body, isText := r.Body.(string)
 	if !isText {
-		if args["body"] != nil {
-			args["json"] = args["body"]
-		}
+		r.JSON, r.hasJSON = r.Body, r.Body != nil
 		return nil
 	}
-	if encoding, _ := headers["content-encoding"].(string); body != "" && encoding != "" && !strings.EqualFold(encoding, "identity") {
-		args["json"] = verdict.Unknown{}
+	if encoding, _ := r.Headers["content-encoding"].(string); body != "" && encoding != "" && !strings.EqualFold(encoding, "identity") {
+		r.JSON, r.hasJSON = verdict.Unknown{}, true
 		return nil
 	}
 	body = strings.TrimLeft(strings.TrimPrefix(body, "\ufeff"), " \t\r\n")
@@ -78,7 +76,7 @@ func deriveJSON(args, headers map[string]any) error {
 	}
 	value, err := ParseString(body)
 	if err == nil {
-		args["json"] = value
+		r.JSON, r.hasJSON = value, true
 		return nil
 	}
 	if json.Valid([]byte(body)) {
@@ -87,7 +85,7 @@ func deriveJSON(args, headers map[string]any) error {
 	// A lenient server takes the first of several values, or forgives a comma.
 	// So has(args.json) must not be false.
 	if body[0] == '{' || body[0] == '[' {
-		args["json"] = verdict.Unknown{}
+		r.JSON, r.hasJSON = verdict.Unknown{}, true
 	}
 	return nil
 }

@@ -25,6 +25,29 @@ var (
 	defaultPorts = map[string]int{"http": 80, "https": 443, "ws": 80, "wss": 443}
 )
 
+// A Request is the parts of an http step, as rules see them.
+type Request struct {
+	URL          *url.URL
+	Method, Path string
+	Headers      map[string]any
+	Body         any // as given
+	JSON         any // the body's value, a [verdict.Unknown], or nil
+
+	hasJSON bool
+}
+
+func (s *Step) requestArgs() map[string]any {
+	r := s.Request
+	args := make(map[string]any, len(s.args)+8)
+	maps.Copy(args, s.args)
+	args["scheme"], args["host"], args["port"] = r.URL.Scheme, s.Host, int64(s.Port)
+	args["method"], args["headers"], args["path"], args["query"] = r.Method, r.Headers, r.Path, queryOf(r.URL.RawQuery)
+	if r.hasJSON {
+		args["json"] = r.JSON
+	}
+	return args
+}
+
 func requestStep(given map[string]any) (Step, error) {
 	if err := requestKeys.check(given); err != nil {
 		return Step{}, err
@@ -33,7 +56,7 @@ func requestStep(given map[string]any) (Step, error) {
 	if err != nil {
 		return Step{}, err
 	}
-	s := Step{Tool: verdict.HTTP, URL: u}
+	s := Step{Tool: verdict.HTTP, args: given}
 	if s.Host, s.Addr, err = Host(u.Hostname()); err != nil {
 		return Step{}, err
 	}
@@ -51,12 +74,8 @@ func requestStep(given map[string]any) (Step, error) {
 	if host, ok := headers["host"].(string); ok && !s.isAuthority(u.Scheme, host) {
 		return Step{}, errors.New("the Host header names another host or port than the URL")
 	}
-	s.args = make(map[string]any, len(given)+8)
-	maps.Copy(s.args, given)
-	s.args["scheme"], s.args["host"], s.args["port"] = u.Scheme, s.Host, int64(s.Port)
-	s.args["method"], s.args["headers"] = strings.ToUpper(method), headers
-	s.args["path"], s.args["query"] = cleanURLPath(u.Path), queryOf(u.RawQuery)
-	return s, deriveJSON(s.args, headers)
+	s.Request = &Request{URL: u, Method: strings.ToUpper(method), Path: cleanURLPath(u.Path), Headers: headers, Body: given["body"]}
+	return s, s.Request.deriveJSON()
 }
 
 func requestURL(given map[string]any) (*url.URL, error) {

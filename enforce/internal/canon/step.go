@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -41,13 +40,13 @@ type Step struct {
 	// Path is the file that is read or written, or "" if it cannot be known.
 	Path string
 
-	URL  *url.URL
-	Host string
-	Port int
-	Addr netip.Addr // valid if Host is an address, not a name
+	Request *Request
+	Host    string
+	Port    int
+	Addr    netip.Addr // valid if Host is an address, not a name
 
 	dir  string         // where a command runs, or "" if it cannot be known
-	args map[string]any // as given; for a request, complete
+	args map[string]any // as given
 }
 
 // A Var is a variable that a command sets.
@@ -59,7 +58,7 @@ type Var struct {
 // Args returns what rules see of the step: the given arguments and the derived.
 func (s *Step) Args() map[string]any {
 	if s.Tool == verdict.HTTP {
-		return s.args
+		return s.requestArgs()
 	}
 	args := make(map[string]any, len(s.args)+3)
 	maps.Copy(args, s.args)

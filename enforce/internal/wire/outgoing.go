@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptrace"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -19,16 +20,18 @@ type Outgoing struct {
 	// Text is the body without its Content-Encoding.
 	Text string
 
+	url       url.URL
 	ownHeader bool
 }
 
 // Build makes out the request that step describes. If a condition or an approval
 // has had a say in the arguments, judged is their JSON, and otherwise nil.
 func (r *Request) Build(out *Outgoing, step *canon.Step, judged []byte) error {
-	args := step.Args()
-	out.Method, out.URL, out.Header, out.Close = args["method"].(string), step.URL, r.Given.Header, r.Given.Close
+	parts := step.Request
+	out.url = *parts.URL
+	out.Method, out.URL, out.Header, out.Close = parts.Method, &out.url, r.Given.Header, r.Given.Close
 	out.Cancel = r.Given.Cancel //nolint:staticcheck // http.Client's Timeout still sets it
-	headers := args["headers"].(map[string]any)
+	headers := parts.Headers
 	out.Host, _ = headers["host"].(string)
 	if upgrade, given := headers["upgrade"].(string); given && !strings.EqualFold(upgrade, "websocket") {
 		return errors.New("a connection can be upgraded only to a WebSocket, since other protocols carry requests that the gate cannot judge")
@@ -41,7 +44,7 @@ func (r *Request) Build(out *Outgoing, step *canon.Step, judged []byte) error {
 		strings.FieldsFunc(path, func(c rune) bool { return c == '/' || c == '\\' }),
 		func(segment string) bool { return segment == "." || segment == ".." },
 	) {
-		out.URL.Path, out.URL.RawPath = args["path"].(string), ""
+		out.URL.Path, out.URL.RawPath = parts.Path, ""
 	}
 
 	if judged != nil {
@@ -58,9 +61,9 @@ func (r *Request) Build(out *Outgoing, step *canon.Step, judged []byte) error {
 		}
 	}
 
-	body, isText := args["body"].(string)
-	if !isText && args["body"] != nil {
-		text, err := canon.Marshal(args["body"])
+	body, isText := parts.Body.(string)
+	if !isText && parts.Body != nil {
+		text, err := canon.Marshal(parts.Body)
 		if err != nil {
 			return err
 		}
