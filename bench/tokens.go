@@ -28,7 +28,7 @@ func tokens(b *bench) {
 	authority := must(identity.Open(b.ctx, memory, identity.Options{Secret: [32]byte{1}}))
 	defer authority.Close()
 	for _, depth := range []int{1, 4, 8} {
-		token, theirs := b.chain(authority, depth), biscuitChain(depth)
+		token, theirs := b.chain(authority, depth)[depth-1], biscuitChain(depth)
 		// A token that has crossed a wire is a new string, so each check gets a copy.
 		ours := func(tool string) bool {
 			return must(authority.Verify(b.ctx, strings.Clone(token))).Holder().Scope.Tool(tool)
@@ -50,26 +50,27 @@ func tokens(b *bench) {
 	callAtDepth(b)
 }
 
-func (b *bench) chain(a *identity.Authority, depth int) string {
+// chain returns the token of each holder, first to last.
+func (b *bench) chain(a *identity.Authority, depth int) []string {
 	link := func(n int) identity.Link {
 		scope := verdict.Scope{Tools: tokenTools[n:], Delegates: []string{"worker"}}
 		return identity.Link{Agent: fmt.Sprint("agent-", n), Role: "worker", Scope: must(scope.Compile())}
 	}
 	grant := must(a.Issue(b.ctx, link(0), nil))
-	token := must(grant.Token(b.ctx))
+	tokens := []string{must(grant.Token(b.ctx))}
 	for n := 1; n < depth; n++ {
 		var err error
-		token = must(grant.Handoff(b.ctx, link(n), identity.Parcel{}))
-		grant, _, err = a.Accept(b.ctx, identity.Claim{Token: token, Session: rand.Text()})
+		tokens = append(tokens, must(grant.Handoff(b.ctx, link(n), identity.Parcel{})))
+		grant, _, err = a.Accept(b.ctx, identity.Claim{Token: tokens[n], Session: rand.Text()})
 		check(err)
 	}
-	return token
+	return tokens
 }
 
 // newChains verifies chains of which the verifier has seen only the first links.
 // It has seen other chains with the same scopes, as a fleet's verifier has.
 func (b *bench) newChains(a *identity.Authority, key identity.PublicKey, depth, seen int) contender {
-	chains := make([]string, 1+b.size(50))
+	chains := make([][]string, 1+b.size(50))
 	for i := range chains {
 		chains[i] = b.chain(a, depth)
 	}
@@ -78,13 +79,13 @@ func (b *bench) newChains(a *identity.Authority, key identity.PublicKey, depth, 
 		for i := range n {
 			if i %= len(chains) - 1; i == 0 {
 				v = identity.NewVerifier(key)
-				must(v.Verify(chains[len(chains)-1], time.Now()))
+				must(v.Verify(chains[len(chains)-1][depth-1], time.Now()))
 			}
 			if seen > 0 {
-				must(v.Verify(strings.Join(strings.Split(chains[i], ".")[:1+seen], "."), time.Now()))
+				must(v.Verify(chains[i][seen-1], time.Now()))
 			}
 			began := time.Now()
-			must(v.Verify(chains[i], began))
+			must(v.Verify(chains[i][depth-1], began))
 			took += time.Since(began)
 		}
 		return took

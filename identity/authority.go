@@ -21,6 +21,7 @@ const (
 	keysKey       = statePrefix + "keys"
 	revokedPrefix = statePrefix + "revoked/"
 	usedPrefix    = "identity/used/"
+	pastPrefix    = "identity/past/"
 	baggagePrefix = "identity/baggage/"
 )
 
@@ -38,7 +39,7 @@ type Options struct {
 	// Now is the clock, by default [time.Now].
 	Now func() time.Time
 	// Log, if set, is told of each "rotation" to a key and each "revocation"
-	// once it is stored, and of each "reinstatement" before, which its error stops.
+	// once it is stored, and of each "renewal" and "reinstatement" before, which its error stops.
 	Log func(change string, s Subject) error
 }
 

@@ -2,6 +2,7 @@ package identity
 
 import (
 	"crypto"
+	"crypto/sha256"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -14,7 +15,8 @@ const MaxToken = 1 << 20
 const (
 	tokenPrefix  = "sg1_"
 	resultPrefix = "sgr1_"
-	// resultOverhead leaves room to put a result before any token.
+	closingMark  = "~"
+	// resultOverhead leaves room for the closing, and for a result before any token.
 	resultOverhead = 256
 )
 
@@ -25,7 +27,7 @@ type Chain struct {
 	before    *Chain // nil at the start, which has the authority's key and no link
 	authority PublicKey
 	hash      digest
-	token     string
+	token     string        // without its closing
 	checked   atomic.Uint64 // the last epoch in which its authority found it not revoked
 }
 
@@ -101,6 +103,20 @@ func (c *Chain) sign(key crypto.Signer, s statement) (*Chain, error) {
 	}
 	return c.extend(s, signed, token), nil
 }
+
+// sign returns c with one more link, and its whole token. That ends in a closing
+// which the next holder never sees, so that it cannot drop its own link.
+func (a *Authority) sign(c *Chain, key crypto.Signer, s statement) (_ *Chain, token string, err error) {
+	secret := a.mac(forClosing, slices.Concat(c.hash[:], []byte(s.ID)))
+	closing := base64url.EncodeToString(secret[:16])
+	s.closing = closingHash(closing)
+	if c, err = c.sign(key, s); err != nil {
+		return nil, "", err
+	}
+	return c, c.token + closingMark + closing, nil
+}
+
+func closingHash(closing string) digest { return sha256.Sum256([]byte(closing)) }
 
 func (c *Chain) extend(s statement, signed []byte, token string) *Chain {
 	return &Chain{last: s, before: c, authority: c.authority, hash: forChain.hash(c.hash, signed), token: token}

@@ -21,9 +21,15 @@ type Grant struct {
 	key crypto.Signer // the agent's own; nil for its default key
 
 	mu      sync.Mutex
-	signed  *Chain
-	signer  crypto.Signer // the holder's key in signed
+	signed  *held
 	renewAt time.Time
+}
+
+// A held is a chain as its holder has it.
+type held struct {
+	*Chain
+	whole  string        // the token, with its closing
+	signer crypto.Signer // the key of the last link
 }
 
 // Issue grants l to an agent that holds key, or its default key if key is nil.
@@ -129,21 +135,21 @@ func (g *Grant) Valid(ctx context.Context) error {
 // Token returns the grant as a token that shows anyone what its holder may do.
 // It starts no session.
 func (g *Grant) Token(ctx context.Context) (string, error) {
-	c, _, err := g.fresh(ctx)
+	c, err := g.fresh(ctx)
 	if err != nil {
 		return "", err
 	}
-	return c.token, nil
+	return c.whole, nil
 }
 
-// fresh returns the grant's signed chain, renewed if that is due, and its holder's key.
-func (g *Grant) fresh(ctx context.Context) (*Chain, crypto.Signer, error) {
+// fresh returns the grant's signed chain, renewed if that is due.
+func (g *Grant) fresh(ctx context.Context) (*held, error) {
 	a := g.authority
 	if err := a.sync(ctx); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if err := g.Valid(ctx); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -153,31 +159,40 @@ func (g *Grant) fresh(ctx context.Context) (*Chain, crypto.Signer, error) {
 	case err != nil && g.signed != nil && now.Before(g.signed.Expires()) && a.trust(g.signed.authority) == nil:
 		// A process without the authority's key goes on with the token it was given.
 	case err != nil:
-		return nil, nil, err
+		return nil, err
 	case g.signed == nil || g.signed.authority != key || !now.Before(g.renewAt):
-		if err := g.renew(signer, key, now); err != nil {
-			return nil, nil, err
+		if err := g.renew(ctx, signer, key, now); err != nil {
+			return nil, err
 		}
 	}
-	return g.signed, g.signer, nil
+	return g.signed, nil
 }
 
 // renew has the authority sign each link anew.
-func (g *Grant) renew(signer crypto.Signer, key PublicKey, now time.Time) (err error) {
-	a, c, holder := g.authority, startChain(key), g.key
+func (g *Grant) renew(ctx context.Context, signer crypto.Signer, key PublicKey, now time.Time) (err error) {
+	a, next := g.authority, &held{Chain: startChain(key), signer: g.key}
 	generation := a.generation()
 	for i, l := range g.links {
 		if g.since[i] != ownKey {
 			derived := a.derive(forAgentKey, generation, l.Agent)
 			if l.Key = derived.public; i == len(g.links)-1 {
-				holder = derived
+				next.signer = derived
 			}
 		}
-		if c, err = c.sign(signer, statement{kind: kindGrant, expires: expiry(now.Add(a.lifetime), l.Until), Link: l}); err != nil {
+		s := statement{kind: kindGrant, expires: expiry(now.Add(a.lifetime), l.Until), Link: l}
+		if next.Chain, next.whole, err = a.sign(next.Chain, signer, s); err != nil {
 			return err
 		}
 	}
-	g.signed, g.signer, g.renewAt = c, holder, now.Add(a.lifetime/2)
+	if err := a.keepPast(ctx, next.Chain, &g.lineage, generation); err != nil {
+		return err
+	}
+	if g.signed != nil {
+		if err := a.log("renewal", GrantSubject(next.last.ID)); err != nil {
+			return err
+		}
+	}
+	g.signed, g.renewAt = next, now.Add(a.lifetime/2)
 	return nil
 }
 

@@ -29,12 +29,12 @@ func (g *Grant) Handoff(ctx context.Context, l Link, p Parcel) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	c, key, err := g.fresh(ctx)
+	c, err := g.fresh(ctx)
 	if err != nil {
 		return "", err
 	}
 	s := statement{kind: kindHandoff, expires: c.Expires(), Link: line.links[len(g.links)], from: g.links[len(g.links)-1].Session}
-	return g.authority.offer(ctx, c, key, s, p)
+	return g.authority.offer(ctx, c.Chain, c.signer, s, p)
 }
 
 // Invite returns a token that gives l to an agent straight from the authority.
@@ -58,10 +58,8 @@ func (a *Authority) offer(ctx context.Context, c *Chain, key crypto.Signer, s st
 	if s.seal, err = a.pack(ctx, s.ID, p, a.keepFor(s.expires)); err != nil {
 		return "", err
 	}
-	if c, err = c.sign(key, s); err != nil {
-		return "", err
-	}
-	return c.token, nil
+	_, token, err := a.sign(c, key, s)
+	return token, err
 }
 
 func (a *Authority) keepFor(expires time.Time) time.Duration {
@@ -85,6 +83,11 @@ func (a *Authority) verify(ctx context.Context, token string) (*Chain, error) {
 		return c, err
 	}
 	line := lineageOf(c)
+	if a.revokesKeys() {
+		if err := a.trace(ctx, c, &line); err != nil {
+			return nil, err
+		}
+	}
 	if err := a.unrevoked(&line); err != nil {
 		return nil, err
 	}
@@ -118,11 +121,14 @@ func (a *Authority) Accept(ctx context.Context, claim Claim) (*Grant, []byte, er
 		return nil, nil, refuse(ErrInvalid, "the message is not the one that was handed over")
 	}
 	line := lineageOf(c)
+	if err := a.trace(ctx, c, &line); err != nil {
+		return nil, nil, err
+	}
 	last := len(line.links) - 1
 	line.links[last].Session = claim.Session
 	signer := claim.Key
 	if signer == nil {
-		signer, line.since[last] = a.defaultKey(&c.last.Link)
+		signer, _ = a.defaultKey(&c.last.Link)
 	}
 	if err := holds(signer, c.last.Key); err != nil {
 		return nil, nil, err
@@ -138,7 +144,7 @@ func (a *Authority) Accept(ctx context.Context, claim Claim) (*Grant, []byte, er
 		return nil, nil, err
 	}
 	g := a.newGrant(line, claim.Key)
-	g.signed, g.signer, g.renewAt = c, signer, c.Expires().Add(-a.lifetime/2)
+	g.signed, g.renewAt = &held{c, trim(claim.Token), signer}, c.Expires().Add(-a.lifetime/2)
 	return g, baggage, nil
 }
 

@@ -221,13 +221,14 @@ func TestWideningIsRefusedWhenMadeAndWhenReceived(t *testing.T) {
 
 // forge signs a link with the sender's key, without the sender's checks.
 func forge(sender *Grant, l Link, change func(*statement)) string {
-	c, key, _ := sender.fresh(ctx)
+	c := must(sender.fresh(ctx))
 	own := sender.links[len(sender.links)-1]
 	l.ID = "forged"
 	l.follow(&own)
 	s := statement{kind: kindHandoff, expires: c.Expires(), Link: l, from: own.Session}
 	change(&s)
-	return must(c.sign(key, s)).token
+	_, token, err := sender.authority.sign(c.Chain, c.signer, s)
+	return must(token, err)
 }
 
 func TestSenderCannotNameAnotherSession(t *testing.T) {

@@ -150,3 +150,56 @@ func TestNothingIsValidWithoutTheStore(t *testing.T) {
 	f.here.Close()
 	require.ErrorContains(t, grants[0].Valid(ctx), "closed")
 }
+
+// Whichever key stops a grant, from before a rotation or after, stops all below it.
+func TestRevokedKeyStopsAllBelowAcrossARotation(t *testing.T) {
+	for _, name := range []string{"authority", "planner-1", "worker-1"} {
+		for _, rotated := range []bool{false, true} {
+			if name == "authority" && rotated {
+				continue // its present key cannot be revoked
+			}
+			f := newFleet(t)
+			grants, early := f.chain(3)
+			before := f.accept(early, "before")
+			key := must(f.here.AgentKey(ctx, name))
+			if name == "authority" {
+				key = must(f.here.Keys(ctx))[0].Key
+			}
+			if must(f.here.Rotate(ctx, nil, time.Hour)); rotated {
+				key = must(f.here.AgentKey(ctx, name))
+			}
+			after := f.accept(must(grants[1].Handoff(ctx, worker(3), Parcel{})), "after")
+			waiting := must(after.Handoff(ctx, worker(4), Parcel{}))
+			must(f.here.Verify(ctx, waiting))
+
+			require.NoError(t, f.here.Revoke(ctx, KeySubject(key)))
+			for i, g := range []*Grant{grants[1], before, after} {
+				assert.ErrorIs(t, g.Valid(ctx), ErrRevoked, "%s %v %d", name, rotated, i)
+			}
+			_, err := f.here.Verify(ctx, waiting)
+			assert.ErrorIs(t, err, ErrRevoked, "%s %v", name, rotated)
+		}
+	}
+}
+
+func TestRenewalIsLoggedFirst(t *testing.T) {
+	f := newFleet(t)
+	var logged []string
+	var fault error
+	f.here = f.open(Options{Log: func(change string, s Subject) error {
+		logged = append(logged, change+" "+s.name)
+		return fault
+	}})
+	planner := f.planner()
+	must(planner.Token(ctx))
+	must(planner.Token(ctx))
+	assert.Empty(t, logged)
+
+	f.now = f.now.Add(time.Hour)
+	must(planner.Token(ctx))
+	assert.Equal(t, []string{"renewal " + planner.Links()[0].ID}, logged)
+
+	f.now, fault = f.now.Add(time.Hour), assert.AnError
+	_, err := planner.Token(ctx)
+	require.ErrorIs(t, err, fault)
+}

@@ -17,7 +17,7 @@ const ResultLifetime = 7 * 24 * time.Hour
 
 // Result returns a signed receipt for what g hands back to its sender.
 func (g *Grant) Result(ctx context.Context, p Parcel) (string, error) {
-	c, key, err := g.fresh(ctx)
+	c, err := g.fresh(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -25,11 +25,11 @@ func (g *Grant) Result(ctx context.Context, p Parcel) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	signed, err := forResult.sign(key, c.hash, slices.Concat(s.message[:], s.baggage[:]))
+	signed, err := forResult.sign(c.signer, c.hash, slices.Concat(s.message[:], s.baggage[:]))
 	if err != nil {
 		return "", err
 	}
-	return resultPrefix + base64url.EncodeToString(signed) + "." + c.token, nil
+	return resultPrefix + base64url.EncodeToString(signed) + "." + c.whole, nil
 }
 
 // Receive checks that an agent to whom g handed work signed receipt for this

@@ -27,6 +27,7 @@ const (
 	forAuthorityKey purpose = "stilegate authority key v1\x00"
 	forAgentKey     purpose = "stilegate agent key v1\x00"
 	forBaggage      purpose = "stilegate baggage v1\x00"
+	forClosing      purpose = "stilegate closing v1\x00"
 	forRecord       purpose = "stilegate record v1\x00"
 )
 

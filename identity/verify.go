@@ -88,6 +88,7 @@ func (s *seenChains) verify(token string, trust func(PublicKey) error) (*Chain, 
 	if len(token) > MaxToken || strings.Count(token, ".") > MaxDepth {
 		return nil, refuse(ErrInvalid, "a token has at most %d bytes and %d links", MaxToken, MaxDepth)
 	}
+	token, closing, _ := strings.Cut(token, closingMark)
 	c, err := s.longestPrefix(token)
 	if err != nil {
 		return nil, err
@@ -104,6 +105,9 @@ func (s *seenChains) verify(token string, trust func(PublicKey) error) (*Chain, 
 			return nil, err
 		}
 		s.add(c)
+	}
+	if closingHash(closing) != c.last.closing {
+		return nil, refuse(ErrInvalid, "the token has been cut short, or its end has been changed")
 	}
 	return c, nil
 }

@@ -44,17 +44,15 @@ func TestNoRearrangedTokenIsAccepted(t *testing.T) {
 	f := newFleet(t)
 	_, one := f.chain(3)
 	_, other := f.chain(3)
+	oneLinks, oneClosing, _ := strings.Cut(one, closingMark)
+	otherLinks, otherClosing, _ := strings.Cut(other, closingMark)
 	head, _, _ := strings.Cut(one, ".")
-	links := slices.Concat(strings.Split(one, ".")[1:], strings.Split(other, ".")[1:])
+	links := slices.Concat(strings.Split(oneLinks, ".")[1:], strings.Split(otherLinks, ".")[1:])
 	var try func(token string, n int)
 	try = func(token string, n int) {
-		// The start of a chain is the token that its holder was given.
-		genuine := token != head && (strings.HasPrefix(one+".", token+".") || strings.HasPrefix(other+".", token+"."))
-		_, err := f.there.Verify(ctx, token)
-		require.Equal(t, genuine, err == nil, token)
-		if token != one && token != other {
-			_, _, err = f.there.Accept(ctx, Claim{Token: token, Session: "new"})
-			require.Error(t, err)
+		for _, end := range []string{"", closingMark + oneClosing, closingMark + otherClosing} {
+			_, err := f.there.Verify(ctx, token+end)
+			require.Equal(t, token+end == one || token+end == other, err == nil, token+end)
 		}
 		for i := 0; n > 0 && i < len(links); i++ {
 			try(token+"."+links[i], n-1)
@@ -120,20 +118,21 @@ func TestVectors(t *testing.T) {
 func FuzzToken(fuzz *testing.F) {
 	f := newFleet(fuzz)
 	sender := must(f.here.Issue(ctx, Link{ID: "g", Agent: "a", Scope: tools("search", "get_*"), Shares: shares("5")}, nil))
-	c, key, _ := sender.fresh(ctx)
+	c := must(sender.fresh(ctx))
 	l := worker(1)
 	l.Shares = shares("1.5")
 	token, v := forge(sender, l, func(*statement) {}), f.verifier()
+	closing := token[strings.Index(token, closingMark):]
 	fuzz.Add([]byte(token))
 	fuzz.Add(must(must(v.Verify(token, f.now)).last.encode()))
 	fuzz.Fuzz(func(t *testing.T, data []byte) {
-		if got, err := v.Verify(string(data), f.now); err == nil {
-			require.Contains(t, []string{c.token, token}, got.token)
+		if _, err := v.Verify(string(data), f.now); err == nil {
+			require.Contains(t, []string{c.whole, token}, trim(string(data)))
 		}
 		if _, ok := decodeStatement(data, nil); !ok {
 			return
 		}
-		got, err := v.Verify(c.token+"."+base64url.EncodeToString(must(forHandoff.sign(key, c.hash, data))), f.now)
+		got, err := v.Verify(c.token+"."+base64url.EncodeToString(must(forHandoff.sign(c.signer, c.hash, data)))+closing, f.now)
 		if err == nil {
 			holder := got.Holder()
 			require.False(t, holder.Offer().Tool("pay"))

@@ -29,6 +29,8 @@ type statement struct {
 	Link
 	from string // the sender's session
 	seal seal
+	// closing is the hash of the text that ends a token whose last link is this one.
+	closing digest
 }
 
 // A seal binds a message and baggage.
@@ -102,6 +104,7 @@ func (s *statement) encode() ([]byte, error) {
 	var w writer
 	w.AddUint8(s.kind)
 	w.time(s.expires)
+	w.AddBytes(s.closing[:])
 	w.link(&s.Link)
 	if s.kind != kindGrant {
 		w.text(s.from)
@@ -194,7 +197,7 @@ func (r *reader) done() bool { return !r.bad && r.rest == "" }
 
 func decodeStatement(body []byte, scopes *lru.Cache[string, *verdict.Matcher]) (s statement, ok bool) {
 	r := reader{rest: string(body), scopes: scopes}
-	s = statement{kind: uint8(r.number(1)), expires: r.time(), Link: r.link()}
+	s = statement{kind: uint8(r.number(1)), expires: r.time(), closing: r.fixed(), Link: r.link()}
 	if s.kind != kindGrant {
 		s.from, s.seal = r.text(), seal{r.fixed(), r.fixed()}
 	}
