@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto"
+	"crypto/cipher"
 	"crypto/sha256"
 	"encoding/base32"
 	"encoding/binary"
@@ -19,9 +20,13 @@ import (
 )
 
 // identities is the gate's part in who may act.
-type identities struct{ authority *identity.Authority }
+type identities struct {
+	authority *identity.Authority
+	places    cipher.AEAD // seals the [place] in a grant's entry
+}
 
 func (g *Gate) openIdentities(ctx context.Context, secret secret) (err error) {
+	g.places = secret.placeCipher()
 	g.authority, err = identity.Open(ctx, g.store, identity.Options{
 		Secret: secret.key("identity"), Signer: g.config.AuthorityKey, Lifetime: g.grantLifetime(), Now: g.store.Now,
 		Log: func(change string, s identity.Subject) error {
@@ -38,7 +43,20 @@ func (g *Gate) grantLifetime() time.Duration { return cmp.Or(g.config.GrantLifet
 
 // Authority returns what issues the gate's grants, to list, rotate and revoke
 // keys, revoke grants and agents, and verify tokens. The gate logs each such change.
-func (g *Gate) Authority() *identity.Authority { return g.authority }
+func (g *Gate) Authority() Authority { return struct{ Authority }{g.authority} }
+
+// An Authority is the gate's [identity.Authority] without the means to issue.
+// Grants come only from [Gate.Start], [Gate.Invite] and [Session.Handoff], which
+// hold them against the policy and log them.
+type Authority interface {
+	Verify(ctx context.Context, token string) (*identity.Chain, error)
+	Keys(ctx context.Context) ([]identity.KeyInfo, error)
+	AgentKey(ctx context.Context, agent string) (identity.PublicKey, error)
+	Rotate(ctx context.Context, next crypto.Signer, overlap time.Duration) (identity.PublicKey, error)
+	Revoke(ctx context.Context, s identity.Subject) error
+	Reinstate(ctx context.Context, s identity.Subject) error
+	Revoked(ctx context.Context) ([]identity.Subject, error)
+}
 
 // RotateLogKey gives the log a new signing key, as [audit.Log.Rotate] does, and
 // returns its verifier key.
@@ -78,10 +96,10 @@ type grantEvent struct {
 	Basis   *basis                    `json:"basis,omitempty"`
 }
 
-func eventOf(l *identity.Link) grantEvent {
+func (g *Gate) eventOf(l *identity.Link) grantEvent {
 	body := grantEvent{Grant: l.ID, Key: l.Key, Shares: l.Shares, Until: l.Until}
 	if l.Scope != nil {
-		body.Scope = new(l.Scope.Scope())
+		body.Scope = new(l.Scope.Scope().Relative(g.root))
 	}
 	return body
 }
@@ -94,7 +112,7 @@ func (s *Session) logGrant(kind string, r *reach, l *identity.Link) error {
 	}
 	body := grantEvent{Grant: r.standing.grant}
 	if l != nil {
-		body = eventOf(l)
+		body = s.gate.eventOf(l)
 		body.Parent, body.Labels = s.parent, s.memory.Labels()
 		if links := r.grant.Links(); len(links) > 1 {
 			body.From = links[len(links)-2].ID
@@ -115,7 +133,7 @@ func (s *Session) logToken(ctx context.Context, kind, token string, h *Handoff) 
 		return "", err
 	}
 	l := chain.Holder()
-	body := eventOf(&l)
+	body := s.gate.eventOf(&l)
 	body.To, body.Task, body.Expires = agentOf(&l), l.Task, chain.Expires()
 	body.Asked = limits{h.Scope, h.Level, h.Depth}
 	if err := s.event(kind, body, s.gate.config.Buffered); err != nil {

@@ -120,12 +120,7 @@ func (g *Gate) limitFor(e *edition, sender *reach, h *Handoff) (*verdict.Matcher
 	}
 	if sender != nil && sender.scope != nil {
 		if excess, ok := limit.Within(sender.offer()); !ok {
-			return nil, denied(guardScope, "The sender neither has nor passes on %s.", excess)
-		}
-	}
-	if role := e.roles[h.Role]; role != nil {
-		if excess, ok := limit.Within(role.scope.Join(role.passesOn)); !ok {
-			return nil, denied(guardScope, "Role %q neither has nor passes on %s.", h.Role, excess)
+			return nil, denied(guardScope, "The sender neither has nor passes on %s.", excess.Relative(g.root))
 		}
 	}
 	delegates := verdict.Scope{Delegates: h.Scope.Delegates}
@@ -135,6 +130,15 @@ func (g *Gate) limitFor(e *edition, sender *reach, h *Handoff) (*verdict.Matcher
 	also, err := delegates.Compile()
 	if err != nil {
 		return nil, fmt.Errorf("the handoff's scope: %w", err)
+	}
+	if role := e.roles[h.Role]; role != nil {
+		named := limit
+		if len(h.Scope.Delegates) > 0 {
+			named = limit.Join(also)
+		}
+		if excess, ok := named.Within(role.scope.Join(role.passesOn)); !ok {
+			return nil, denied(guardScope, "Role %q neither has nor passes on %s.", h.Role, excess.Relative(g.root))
+		}
 	}
 	return limit.Join(also), nil
 }

@@ -2,6 +2,7 @@ package enforce_test
 
 import (
 	"encoding/json"
+	"reflect"
 	"testing"
 	"time"
 
@@ -62,6 +63,7 @@ func TestHandoffThatAsksForMoreNamesTheExcess(t *testing.T) {
 	for reason, h := range map[string]enforce.Handoff{
 		`sender neither has nor passes on tools "pay"; hosts "*"`: {Scope: &verdict.Scope{Tools: []string{"draft", "pay"}, Hosts: []string{"*"}}},
 		`"worker" neither has nor passes on tools "lookup"`:       {Scope: &verdict.Scope{Tools: []string{"lookup"}}},
+		`"worker" neither has nor passes on delegates "admin"`:    {Scope: &verdict.Scope{Delegates: []string{"helper", "admin"}}},
 		"Level 3 is more than the 2":                              {Level: 3},
 		"Depth 64 is more than the 63":                            {Depth: 64},
 		"share of 4 is more than the cap of 3":                    {Shares: map[string]any{"drafts": 4}},
@@ -74,7 +76,7 @@ func TestHandoffThatAsksForMoreNamesTheExcess(t *testing.T) {
 	}
 	_, err := clerk.session.Handoff(clerk.ctx, enforce.Handoff{Agent: "w", Role: "worker", Shares: map[string]any{"draft": 1}})
 	require.ErrorContains(t, err, "no such budget")
-	assert.Len(t, clerk.entries("refusal"), 6)
+	assert.Len(t, clerk.entries("refusal"), 7)
 }
 
 func TestHandoffLimitsHoldBelowItAndAfterARestart(t *testing.T) {
@@ -139,6 +141,14 @@ func TestHandoffNarrowsAPolicyWithoutRoles(t *testing.T) {
 	assert.Equal(t, "guard:address", helper.Check(helper.ctx, "http", `{"url": "http://localhost/"}`).Rule)
 }
 
+func TestGateIssuesNothingPastItsPolicyAndLog(t *testing.T) {
+	authority := reflect.TypeOf(newDesk(t, allowAll).Authority())
+	for _, name := range []string{"Issue", "Invite", "Accept", "Resume"} {
+		_, found := authority.MethodByName(name)
+		assert.False(t, found, name)
+	}
+}
+
 func TestKeysRotateWithoutStoppingWork(t *testing.T) {
 	config := inMemory(t, teamPolicy)
 	config.AuthorityKey, config.LogKey = identity.GenerateKey(), identity.GenerateKey()
@@ -155,5 +165,6 @@ func TestKeysRotateWithoutStoppingWork(t *testing.T) {
 	chain, err := identity.NewVerifier(key).Verify(worker.handoff(enforce.Handoff{}), time.Now())
 	require.NoError(t, err)
 	assert.Len(t, chain.Links(), 3)
+	assert.JSONEq(t, `{"grant": "`+worker.session.Grant()+`"}`, string(clerk.entries("renewal")[0].Event.Body.(json.RawMessage)))
 	assert.JSONEq(t, `{"key": "`+key.String()+`"}`, string(clerk.entries("rotation")[0].Event.Body.(json.RawMessage)))
 }
