@@ -161,11 +161,12 @@ func revokeKeyCommand() *cobra.Command {
 	return revoking(cmd, func(args []string) (identity.Subject, error) {
 		key, err := parseKey(args[0])
 		return identity.KeySubject(key), err
-	})
+	}, nil)
 }
 
 // revoking makes cmd revoke, or reinstate, the subject that its arguments name.
-func revoking(cmd *cobra.Command, named func(args []string) (identity.Subject, error)) *cobra.Command {
+// If set, after runs once the subject is revoked.
+func revoking(cmd *cobra.Command, named func(args []string) (identity.Subject, error), after func(*options, identity.Subject) error) *cobra.Command {
 	var o options
 	var undo bool
 	o.stateFlag(cmd)
@@ -175,7 +176,7 @@ func revoking(cmd *cobra.Command, named func(args []string) (identity.Subject, e
 		if err != nil {
 			return err
 		}
-		return o.withState(cmd, func(gate *enforce.Gate) error {
+		err = o.withState(cmd, func(gate *enforce.Gate) error {
 			change, done := gate.Authority().Revoke, "revoked"
 			if undo {
 				change, done = gate.Authority().Reinstate, "reinstated"
@@ -186,6 +187,10 @@ func revoking(cmd *cobra.Command, named func(args []string) (identity.Subject, e
 			fmt.Println(done, subject)
 			return nil
 		})
+		if err != nil || undo || after == nil {
+			return err
+		}
+		return after(&o, subject)
 	}
 	return cmd
 }

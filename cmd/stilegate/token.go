@@ -2,16 +2,20 @@ package main
 
 import (
 	"cmp"
+	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/enforce"
 	"github.com/stilegate/stilegate/identity"
 	"github.com/stilegate/stilegate/verdict"
@@ -167,7 +171,8 @@ func revokeTokenCommand() *cobra.Command {
 		Use: "revoke GRANT|TOKEN|FILE", Short: "Stop a grant, and all that came from it, at its next call", Args: cobra.MaximumNArgs(1),
 		Long: `Stop a grant, and all that came from it, at its next call.
 
-A grant's id is in each of its decisions (stilegate audit show --json).`,
+A grant's id is in each of its decisions (stilegate audit show --json).
+If the log does not know the grant or agent, it is revoked and the status is 1.`,
 	}
 	cmd.Flags().StringVar(&agent, "agent", "", "revoke every grant of the agent with this `id`, and refuse it new ones")
 	return revoking(cmd, func(args []string) (identity.Subject, error) {
@@ -185,7 +190,37 @@ A grant's id is in each of its decisions (stilegate audit show --json).`,
 		}
 		id, err := identity.IDOf(token)
 		return identity.GrantSubject(id), err
+	}, func(o *options, s identity.Subject) error { return o.needLogged(cmd.Context(), s) })
+}
+
+// needLogged fails if no logged session, token or credential was the subject's, as
+// after a typing error. It runs after the revocation, which must not wait for the log.
+func (o *options) needLogged(ctx context.Context, s identity.Subject) error {
+	return o.withLog(func(storage audit.Storage, _ []byte) error {
+		for e, err := range audit.Read(ctx, storage, audit.Query{Unmasked: true}) {
+			if err != nil || slices.Contains(subjectsOf(e), s) {
+				return err
+			}
+		}
+		return exit{statusFailed, fmt.Errorf("the log knows no %s: it is mistyped, belongs to another --state, or has made no call yet. It stays revoked until --undo", s)}
 	})
+}
+
+// subjectsOf returns the grants and agents that an entry shows at work, or being given work.
+func subjectsOf(e *audit.Entry) []identity.Subject {
+	if d := e.Decision; d != nil {
+		return []identity.Subject{identity.GrantSubject(d.Grant), identity.AgentSubject(d.Agent.ID)}
+	}
+	if e.Event == nil || e.Kind == "revocation" || e.Kind == "reinstatement" {
+		return nil
+	}
+	var body struct {
+		Grant string
+		To    verdict.Agent
+	}
+	raw, _ := e.Event.Body.(json.RawMessage)
+	_ = json.Unmarshal(raw, &body) // a body of another shape names none
+	return []identity.Subject{identity.GrantSubject(body.Grant), identity.AgentSubject(body.To.ID), identity.AgentSubject(e.Event.Agent.ID)}
 }
 
 func revokedCommand() *cobra.Command {
