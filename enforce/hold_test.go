@@ -248,8 +248,10 @@ func TestWaitersShareOneRequest(t *testing.T) {
 	require.NoError(t, err)
 	require.Eventually(t, func() bool {
 		tries := 0
-		for range audit.Read(t.Context(), storage, audit.Query{Kind: audit.KindDecision}) {
-			tries++
+		for _, err := range audit.Read(t.Context(), storage, audit.Query{Kind: audit.KindDecision}) {
+			if err == nil {
+				tries++
+			}
 		}
 		return tries == 5
 	}, time.Minute, time.Millisecond)

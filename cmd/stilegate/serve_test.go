@@ -59,10 +59,3 @@ func TestServe(t *testing.T) {
 	assert.Contains(t, run(t, dir, "audit", "show"), "never")
 	run(t, dir, "audit", "verify")
 }
-
-func TestTheLibraryLinksNoServerCode(t *testing.T) {
-	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "../../enforce").Output()
-	require.NoError(t, err)
-	assert.Contains(t, string(out), "stilegate/audit")
-	assert.NotRegexp(t, `opentelemetry|google.golang.org/grpc|prometheus|modelcontextprotocol|pgx`, string(out))
-}

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os/exec"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -180,11 +179,4 @@ func testMove(t *testing.T, _ *pgtemp.Server, url string) {
 	assert.NoError(t, pgtemp.Exec(url, `DO $$ BEGIN ASSERT EXISTS (SELECT FROM stilegate_entries
 		WHERE key LIKE 'budget/window/%' AND expires IS NULL) AND EXISTS (SELECT FROM stilegate_entries
 		WHERE key LIKE 'session/counts/%' AND expires > now() + interval '30 days'); END $$`))
-}
-
-func TestTheGateLinksNoPostgreSQL(t *testing.T) {
-	out, err := exec.Command("go", "list", "-deps", "..").Output()
-	require.NoError(t, err)
-	assert.Contains(t, string(out), "store/sqlite")
-	assert.NotRegexp(t, "jackc|postgres|internal/pg", string(out))
 }

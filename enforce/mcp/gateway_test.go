@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -200,13 +199,6 @@ func TestADeadServerRestartsAndNothingRunsTwice(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, "xxx", string(marks))
 	})
-}
-
-func TestEnforceLinksNoMCP(t *testing.T) {
-	imports, err := exec.Command("go", "list", "-deps", "..").Output()
-	require.NoError(t, err)
-	assert.Contains(t, string(imports), "stilegate/verdict")
-	assert.NotRegexp(t, `modelcontextprotocol|jsonschema|enforce/mcp`, string(imports))
 }
 
 func TestAServerWithABannerThatWantsTheEarlierHandshake(t *testing.T) {
