@@ -3,6 +3,7 @@ package enforce
 import (
 	"cmp"
 	"context"
+	"crypto/cipher"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -25,6 +26,7 @@ type Replayer struct {
 	gate    *Gate             // keeps the budgets and the sessions' memories
 	stages  map[string]*stage // by root
 	defined map[string]string
+	places  cipher.AEAD
 
 	eras    map[eraKey]*era
 	seats   seats
@@ -44,11 +46,16 @@ type Rejudged struct {
 	Unjudged string
 }
 
-// NewReplayer returns a replayer for config.Policy. Root serves only for
-// decisions whose own root is not in the log.
+// NewReplayer returns a replayer for config.Policy. It needs the secret of the
+// log's state. Root serves only for decisions whose own root is not in the log.
 func NewReplayer(ctx context.Context, config Config) (*Replayer, error) {
+	config.Dir = cmp.Or(config.Dir, defaultDir)
+	secret, err := config.secret()
+	if err != nil {
+		return nil, err
+	}
 	r := &Replayer{
-		config: config, stages: map[string]*stage{}, eras: map[eraKey]*era{}, seats: newSeats(),
+		config: config, places: secret.placeCipher(), stages: map[string]*stage{}, eras: map[eraKey]*era{}, seats: newSeats(),
 		running: map[audit.ID]*running{}, upset: map[string]bool{},
 		freezes: replayedFreezes{logged: map[freezeTarget]*loggedFreeze{}, added: map[freezeTarget]bool{}},
 	}
@@ -128,6 +135,9 @@ func (r *Replayer) event(ctx context.Context, e *audit.Entry) error {
 			return err
 		}
 		if grant.Basis != nil {
+			if err := grant.Basis.unseal(r.places); err != nil {
+				return err
+			}
 			if err := r.begin(ctx, keyOfEra(e.ID, grant.Policy), grant.Basis); err != nil {
 				return err
 			}
@@ -188,7 +198,7 @@ func (r *Replayer) eraOf(ctx context.Context, e *audit.Entry) (*era, error) {
 	if known := r.eras[key]; known != nil {
 		return known, nil
 	}
-	b := *cmp.Or(r.eras[eraKey{writer: key.writer}], &era{basis: &basis{Root: r.config.Root}}).basis
+	b := *cmp.Or(r.eras[eraKey{writer: key.writer}], &era{basis: &basis{place: place{Root: r.config.Root}}}).basis
 	b.Defined = nil
 	err := r.begin(ctx, key, &b)
 	return r.eras[key], err

@@ -10,23 +10,6 @@ import (
 	"github.com/stilegate/stilegate/verdict"
 )
 
-// A basis is what a replay must know of the gate and the policy behind a
-// decision. The first grant that a process logs under a policy holds it.
-type basis struct {
-	Root    string            `json:"root"`
-	Own     ownFiles          `json:"own,omitempty"`
-	Live    []string          `json:"live,omitempty"` // the names of live facts
-	Defined map[string]string `json:"defined"`
-}
-
-func (g *Gate) basisOf(e *edition) *basis {
-	b := &basis{Root: g.root, Own: e.own, Defined: e.policy.Definitions()}
-	for _, f := range g.live {
-		b.Live = append(b.Live, f.Name)
-	}
-	return b
-}
-
 // limits are what a [Handoff] asked for, as against what its policy made of that.
 type limits struct {
 	Scope *verdict.Scope `json:"scope,omitempty"`

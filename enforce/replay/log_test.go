@@ -156,3 +156,30 @@ func TestReportIsBoundedAndMasked(t *testing.T) {
 	_, err = replay.Log(t.Context(), config)
 	require.ErrorIs(t, err, os.ErrClosed)
 }
+
+func TestLogNamesNoFolderOfTheMachine(t *testing.T) {
+	const src = allowAll + "roles: {a: {read: [data/**], commands: [./build], delegates: [b]}, b: {read: [data/**]}}"
+	config := inMemory(t, src)
+	gate := open(t, config)
+	ctx, sender, err := gate.Start(t.Context(), enforce.SessionConfig{ID: "s", Agent: "ada", Role: "a"})
+	require.NoError(t, err)
+	_, _, err = gate.Start(ctx, enforce.SessionConfig{Agent: "bob", Role: "b"})
+	require.NoError(t, err)
+	_, err = sender.Handoff(ctx, enforce.Handoff{Agent: "cy", Role: "b", Scope: &verdict.Scope{Read: []string{"data/x"}}})
+	require.NoError(t, err)
+	_, err = sender.Handoff(ctx, enforce.Handoff{Agent: "cy", Role: "b", Scope: &verdict.Scope{Read: []string{"other"}}})
+	require.Error(t, err)
+
+	// A replay still needs the root after the entry that holds it is pruned.
+	_, err = gate.Log().Prune(ctx, audit.PruneOptions{Before: time.Now()})
+	require.NoError(t, err)
+	_, err = gate.Do(ctx, "file.read", map[string]string{"path": filepath.Join(config.Root, "data", "x")}, returning(""))
+	require.NoError(t, err)
+	require.NoError(t, gate.Close())
+	assert.Empty(t, brief(under(t, config, src)))
+
+	for e, err := range audit.Read(t.Context(), config.Log, audit.Query{Unmasked: true}) {
+		require.NoError(t, err)
+		assert.NotContains(t, fmt.Sprintf("%s", e.Raw), t.Name())
+	}
+}

@@ -1,7 +1,6 @@
 package analysis
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -135,25 +134,10 @@ func (f folder) anchor(s verdict.Scope) (*verdict.Matcher, error) {
 
 // relative spells a scope as a policy in this folder would, sorted.
 func (f folder) relative(s verdict.Scope) verdict.Scope {
-	root := escape(filepath.ToSlash(string(f)), pathWildcards)
+	s = s.Relative(string(f))
 	for _, l := range lists {
-		patterns := slices.Clone(*l.of(&s))
-		for i, pattern := range patterns {
-			rest, under := strings.CutPrefix(pattern+"/", root+"/")
-			rest = strings.TrimSuffix(rest, "/")
-			switch {
-			case !under:
-			case l == Commands:
-				patterns[i] = "./" + rest
-			case l != Read && l != Write:
-			case strings.Contains(rest, ":"), strings.HasPrefix(rest, "~"), strings.HasPrefix(rest, " "):
-				patterns[i] = "./" + rest // or it would be read as something else
-			default:
-				patterns[i] = cmp.Or(rest, ".")
-			}
-		}
-		if patterns != nil {
-			*l.of(&s) = sorted(patterns)
+		if patterns := l.of(&s); *patterns != nil {
+			*patterns = sorted(*patterns)
 		}
 	}
 	return s
