@@ -59,7 +59,8 @@ func (c *Case) Seal(ctx context.Context, s audit.Storage, log *audit.Log) (*Bund
 	return &Bundle{bundleFormat, text, proofs[last], proofs[:last]}, nil
 }
 
-// hashOf does not depend on the spacing of JSON, its escapes or the order of its keys.
+// hashOf does not depend on the spacing of JSON, its escapes or the order of its
+// keys. It refuses a repeated key, of which readers take the first, the last or both.
 func hashOf(text []byte) (string, error) {
 	var value any
 	decoder := json.NewDecoder(bytes.NewReader(text))
@@ -67,9 +68,21 @@ func hashOf(text []byte) (string, error) {
 	if err := decoder.Decode(&value); err != nil {
 		return "", fmt.Errorf("the case cannot be read: %w", err)
 	}
-	text, err := json.Marshal(value)
-	sum := sha256.Sum256(text)
+	plain, err := json.Marshal(value)
+	if tokens(plain) != tokens(text) {
+		return "", forgery("it repeats a key")
+	}
+	sum := sha256.Sum256(plain)
 	return hex.EncodeToString(sum[:]), err
+}
+
+func tokens(text []byte) (n int) {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	for _, err := decoder.Token(); err == nil; _, err = decoder.Token() {
+		n++
+	}
+	return n
 }
 
 // cited returns the indexes of the entries that the case points at, in order.
@@ -91,10 +104,10 @@ func (c *Case) cited() (indexes []int64) {
 	return slices.Compact(indexes)
 }
 
-// A forgery is a bundle that is not what the log vouched for.
+// A forgery is a proof or bundle that is not what the log vouched for.
 type forgery string
 
-func (f forgery) Error() string { return "the safety case does not verify: " + string(f) }
+func (f forgery) Error() string { return "it does not verify: " + string(f) }
 
 func (forgery) Unwrap() error { return audit.ErrCorrupt }
 

@@ -152,6 +152,8 @@ func TestProof(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, proof, byIndex)
 
+	_, _, err = evidence.Parse(bytes.Replace(file, []byte(`"entry":`), []byte(`"entry": "{}", "Entry":`), 1))
+	require.ErrorIs(t, err, audit.ErrCorrupt)
 	read.Entry = strings.Replace(read.Entry, "deny", "allow", 1)
 	_, err = read.Check(key)
 	require.ErrorIs(t, err, audit.ErrCorrupt)
@@ -204,14 +206,20 @@ func TestSafetyCase(t *testing.T) {
 	require.NoError(t, err)
 	check := func(file []byte) (*evidence.Case, error) {
 		_, read, err := evidence.Parse(file)
-		require.NoError(t, err)
+		if err != nil {
+			return nil, err
+		}
 		return read.Check(s.key())
 	}
 	checked, err := check(bytes.ReplaceAll(file, []byte(`"\u003c`), []byte(`"<`)))
 	require.NoError(t, err)
 	require.NoError(t, checked.WriteHTML(&again))
 	assert.Equal(t, page.String(), again.String())
-	for old, forged := range map[string]string{`"deny":1`: `"deny":0`, `"no-test"`: `"no-rule"`, `"gaps":`: `"Gaps":[],"gaps":`, `\"deny\"`: `\"allow\"`} {
+	for old, forged := range map[string]string{
+		`"deny":1`: `"deny":0`, `"no-test"`: `"no-rule"`, `"gaps":`: `"Gaps":[],"gaps":`, `\"deny\"`: `\"allow\"`,
+		`"made":`: `"rules":[{"observed":0,"latest":0}],"made":`, `"case":`: `"case":{"gaps":[]},"Case":`, `"seal":`: `"approved":true,"seal":`,
+		`"entry":`: `"entry":"{}","entry":`, `"stilegate-proof/1"`: `"other"`,
+	} {
 		require.Contains(t, string(file), old)
 		_, err = check(bytes.Replace(file, []byte(old), []byte(forged), 1))
 		require.ErrorIs(t, err, audit.ErrCorrupt, old)

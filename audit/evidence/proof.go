@@ -80,6 +80,9 @@ func proveIndex(ctx context.Context, s audit.Storage, index int64) (*Proof, erro
 // Check checks the proof offline, with the verifier key that signed its
 // checkpoint. If it does not hold, the error is [audit.ErrCorrupt].
 func (p *Proof) Check(key string) (*Proven, error) {
+	if p.Format != proofFormat {
+		return nil, forgery("a proof's format is not " + proofFormat)
+	}
 	index, err := audit.CheckProof(strings.TrimSpace(key), []byte(p.Entry), []byte(p.Inclusion))
 	if err != nil {
 		return nil, err
@@ -97,7 +100,8 @@ func (p *Proof) Check(key string) (*Proven, error) {
 }
 
 // Parse reads a file that holds a proof or a bundle, and returns one of them,
-// not yet checked.
+// not yet checked. If the file has keys that a check would pass over, and a
+// person might read, the error is [audit.ErrCorrupt].
 func Parse(file []byte) (*Proof, *Bundle, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), file)
 	var either struct {
@@ -113,9 +117,29 @@ func Parse(file []byte) (*Proof, *Bundle, error) {
 	case err != nil:
 		return nil, nil, fmt.Errorf("it is no proof or safety case in JSON: %w", err)
 	case either.Format == proofFormat:
+		if err := holdsOnly(text, &either.Proof); err != nil {
+			return nil, nil, err
+		}
 		return &either.Proof, nil, nil
 	case either.Format == bundleFormat:
-		return nil, &Bundle{bundleFormat, either.Case, either.Seal, either.Entries}, nil
+		bundle := &Bundle{bundleFormat, either.Case, either.Seal, either.Entries}
+		if err := holdsOnly(text, bundle); err != nil {
+			return nil, nil, err
+		}
+		return nil, bundle, nil
 	}
 	return nil, nil, fmt.Errorf("its format is %.40q, and not %s or %s", either.Format, proofFormat, bundleFormat)
+}
+
+// holdsOnly checks that text says just what was read from it.
+func holdsOnly(text []byte, read any) error {
+	given, err := hashOf(text)
+	if err != nil {
+		return err
+	}
+	again, _ := json.Marshal(read) // it came from JSON
+	if taken, _ := hashOf(again); taken != given {
+		return forgery("a key was added, left out or spelled otherwise")
+	}
+	return nil
 }
