@@ -3,6 +3,7 @@ package analysis
 import (
 	"fmt"
 	"net/netip"
+	"path"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -24,6 +25,7 @@ func (c *comparison) roles() {
 		switch {
 		case !c.a.hasRoles():
 			was = &holder{scope: matcher(noBounds), passesOn: matcher(noBounds), level: is.level, links: is.links, sandbox: "kernel"}
+			c.confinement(is)
 			if strings.Contains(c.b.policy.Source(), "agent.level") {
 				c.report(MayWiden, "roles", name, wording{wider: "sets the level that conditions read, which the host program gave"}, "")
 			}
@@ -39,6 +41,22 @@ func (c *comparison) roles() {
 		c.credentials(name)
 	}
 	c.secretFiles()
+}
+
+// confinement reports what a role's commands get that those of a policy without
+// roles do not, which have the root folder, no network and none of the gate's variables.
+func (c *comparison) confinement(is *holder) {
+	s := is.scope.Scope()
+	if len(s.Commands) == 0 || !c.b.Possible(c.b.tool(verdict.Exec), c.b.who(is), c.letThrough()) {
+		return
+	}
+	was := matcher(Write.with(path.Join(escape(filepath.ToSlash(string(c.a.root)), pathWildcards), "**")))
+	setsValue := func(entry string) bool { return strings.Contains(entry, "=") && !strings.Contains(entry, "*") }
+	isResource := func(pattern string) bool { return !path.IsAbs(pattern) && !filepath.IsAbs(pattern) }
+	c.gains("roles", is.role, " for its commands", matcher(verdict.Scope{
+		Hosts: s.Hosts, Env: slices.DeleteFunc(s.Env, setsValue),
+		Read: slices.DeleteFunc(s.Read, isResource), Write: slices.DeleteFunc(s.Write, isResource),
+	}), was)
 }
 
 // gains reports the patterns that reach further than before.

@@ -9,15 +9,10 @@ import (
 	"github.com/stilegate/stilegate/verdict"
 )
 
-// steering lists the shell's builtins to which the default does not apply.
-var steering = []string{
-	":", "true", "false", "test", "[", "[[", "((", "set", "shopt", "exit", "return", "break", "continue", "shift", "wait",
-	"read", "mapfile", "readarray", "getopts", "command", "export", "local", "declare", "typeset", "readonly", "unset",
-}
-
 // exempt holds for the acts that are judged without the default: a tool under
-// its own name if it is judged as a built-in, a harmless builtin of the shell,
-// and a call that a rule's set has changed.
+// its own name if it is judged as a built-in, a command that needs no listing,
+// and a call that a rule's set has changed. Any program can be such a command,
+// since one that is run through a link is judged under its target's name too.
 func (m *model) exempt() *logic.Formula {
 	sets := m.anyRule(func(r *policy.Rule) *logic.Formula {
 		return logic.And(logic.Is(len(r.Set) > 0), m.Cond(r.When).Applies())
@@ -27,7 +22,7 @@ func (m *model) exempt() *logic.Formula {
 		changeable = m.tool(slices.DeleteFunc(slices.Clone(names), func(tool string) bool { return m.ForTool(sets, tool) == logic.False })...)
 	}
 	return logic.Or(m.tool(m.standIns()...), logic.And(changeable, m.Flag("changed")),
-		logic.And(m.tool(verdict.Exec), m.Among("args.program", steering...), m.Flag("harmless")))
+		logic.And(m.tool(verdict.Exec), m.Flag("incidental")))
 }
 
 // kin finds the rules that are most likely to do in one policy what a rule does in another.

@@ -237,6 +237,7 @@ func TestDiffOfEachKey(t *testing.T) {
 
 func TestDiffOfRulesTogether(t *testing.T) {
 	const look = `{id: look, when: tool == "look", verdict: allow}`
+	const python = `{id: python, when: tool == "exec" && args.program == "python", verdict: allow}`
 	for _, c := range []struct {
 		before, after string
 		widens        bool
@@ -249,9 +250,29 @@ func TestDiffOfRulesTogether(t *testing.T) {
 		{look + `, {id: a, when: args.n > 5, verdict: deny}`, look + `, {id: a, when: has(args.n) && args.n > 5, verdict: deny}`, true},
 		{look + `, {id: a, when: size(args.l) > 3, verdict: deny}`, look + `, {id: a, when: args.l.size() >= 4, verdict: deny}`, false},
 		{look, look + `, {id: a, when: tool == "pay", verdict: escalate}`, true},
+		// Beside an allowed command, neither a bare exec nor a link's target meets the default.
+		{python + `, {id: a, when: tool == "exec" && args.program == "exec", verdict: deny}`, python, true},
+		{python + `, {id: a, when: tool == "exec" && args.program == "python2", verdict: deny}`, python, true},
 	} {
 		d := compare(t, "", "{name: p, rules: ["+c.before+"]}", "{name: p, rules: ["+c.after+"]}")
 		assert.Equal(t, c.widens, d.Widens, "%s: %+v", c.after, d.Changes)
+	}
+}
+
+func TestDiffOfFirstRoles(t *testing.T) {
+	for role, want := range map[string]string{
+		`commands: [git], env: [TOKEN]`:         "gains env for its commands: TOKEN",
+		`commands: [git], read: [/srv/**]`:      "gains read for its commands: /srv/**",
+		`commands: [git], write: [/srv/out]`:    "gains write for its commands: /srv/out",
+		`commands: [git], hosts: ["*.x.org"]`:   "gains hosts for its commands: *.x.org",
+		`read: [/srv/**], hosts: ["*.x.org"]`:   "",
+		`commands: [git], env: [LANG=C]`:        "",
+		`commands: [git], write: [o/**, "m:*"]`: "",
+	} {
+		d := compare(t, tempRoot(t), "{name: p, default: allow}", "{name: p, default: allow, roles: {a: {"+role+"}}}")
+		if assert.Equal(t, want != "", d.Widens, "%s: %+v", role, d.Changes) && d.Widens {
+			assert.Equal(t, want, d.Changes[0].Detail)
+		}
 	}
 }
 
