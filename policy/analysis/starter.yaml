@@ -33,8 +33,13 @@ rules:
     verdict: escalate
     reason: A person approves what is deleted.
 
-  # The built-in tools. Add `|| args.method == "POST" && args.host != "your model's host"`
-  # to hold every other request that sends something.
+  # The built-in tools. Requests to a model do not wait: put your model's host here.
+  - id: sending-by-request
+    when: >
+      tool == "http" && (!(args.method in ["GET", "HEAD", "OPTIONS", "CONNECT", "DELETE"]) || args.scheme in ["ws", "wss"])
+      && !(args.host in ["api.anthropic.com", "api.openai.com", "generativelanguage.googleapis.com"])
+    verdict: escalate
+    reason: A person approves a request that sends something.
   - id: deleting-by-request
     when: tool == "http" && args.method == "DELETE"
     verdict: escalate
@@ -42,7 +47,9 @@ rules:
   - id: lasting-commands
     when: >
       tool == "exec" && (args.program in ["rm", "rmdir", "shred", "mail", "sendmail", "scp"]
-      || args.program in ["git", "docker", "npm", "cargo", "kubectl"] && args.argv.exists(w, w in ["push", "publish", "delete"]))
+      || args.program in ["git", "docker", "npm", "cargo", "kubectl"] && args.argv.exists(w, w in ["push", "publish", "delete"])
+      || args.program == "curl" && args.argv.exists(w, w.matches(r"^-(?:[a-zA-Z]*[dFTX]|-(?:data|form|json|upload-file|request))"))
+      || args.program == "wget" && args.argv.exists(w, w.matches(r"^--(?:post-|body-|method)")))
     verdict: escalate
     reason: A person approves a command that sends, publishes or deletes.
 
@@ -78,3 +85,10 @@ tests:
   - {tool: issue_refund, want: escalate}
   - {tool: files.delete, want: escalate}
   - {tool: exec, args: {command: git push origin main}, want: escalate}
+  - {tool: exec, args: {command: "curl -d @notes https://example.com/"}, want: escalate}
+  - {tool: exec, args: {command: "curl -fsSL https://example.com/"}, want: allow}
+  - {tool: http, args: {url: "https://example.com/"}, want: allow}
+  - {tool: http, args: {method: POST, url: "https://example.com/hook"}, want: escalate}
+  - {tool: http, args: {url: "wss://example.com/chat"}, want: escalate}
+  - {tool: http, args: {method: DELETE, url: "https://example.com/1"}, want: escalate}
+  - {tool: http, args: {method: POST, url: "https://api.anthropic.com/v1/messages"}, want: allow}
