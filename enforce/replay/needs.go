@@ -14,11 +14,13 @@ import (
 )
 
 // Needs returns what tells, as a gate in the folder root would, the hosts,
-// paths and commands of a call. The policy is for its catalogue, and may be nil.
+// paths and commands of a call. The policy is for its catalogue. If it is nil,
+// each call says what it is judged as.
 // The result is for one goroutine, and each of its answers is good until the next.
 func Needs(p *policy.Policy, root string) (analysis.Resolver, error) {
 	resolver, err := canon.NewResolver(root, os.Getenv("PATH"))
-	if p == nil && err == nil {
+	asLogged := p == nil
+	if asLogged && err == nil {
 		p, err = policy.Compile([]byte("name: none"))
 	}
 	files, lruErr := simplelru.NewLRU[string, string](1024, nil)
@@ -30,6 +32,9 @@ func Needs(p *policy.Policy, root string) (analysis.Resolver, error) {
 	var needs []analysis.Need
 	return func(c *analysis.Call) ([]analysis.Need, error) {
 		entry, builtin := catalogue[c.Tool], c.Tool
+		if asLogged {
+			entry.As, entry.From = c.As, c.From
+		}
 		if needs = needs[:0]; !canon.BuiltIn(builtin) {
 			builtin = entry.As
 		}

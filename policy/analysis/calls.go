@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/verdict"
@@ -24,6 +25,10 @@ type Call struct {
 	Args, Facts     json.RawMessage // Args is nil if they were not kept
 	Result          []byte          // nil if it is not known
 	Verdict         verdict.Verdict
+	// As is the built-in tool that the gate judged it as, and From the renaming
+	// of its arguments. Only a log tells them.
+	As   string
+	From map[string]string
 }
 
 // Calls is a stream of calls, which ends with its first error. A Call is good
@@ -32,9 +37,11 @@ type Calls = iter.Seq2[*Call, error]
 
 // FromLog streams the decisions of a log. The query needs its secret for their arguments.
 func FromLog(ctx context.Context, s audit.Storage, q audit.Query) Calls {
-	q.Unmasked = true
+	since := q.Since // a grant from before it may describe the policy
+	q.Unmasked, q.Since = true, time.Time{}
 	return func(yield func(*Call, error) bool) {
 		var c Call
+		standIns := map[string]map[string]standIn{} // by policy and tool
 		for e, err := range audit.Read(ctx, s, q) {
 			switch {
 			case err != nil:
@@ -42,25 +49,37 @@ func FromLog(ctx context.Context, s audit.Storage, q audit.Query) Calls {
 				return
 			case e.Decision != nil:
 				d := e.Decision
-				c = Call{Agent: d.Agent, Session: d.Session, Parent: d.Parent, Tool: d.Tool, Verdict: d.Verdict, Result: sameResult}
+				as := standIns[d.Policy.Hash][d.Tool]
+				c = Call{Agent: d.Agent, Session: d.Session, Parent: d.Parent, Tool: d.Tool, Verdict: d.Verdict, Result: sameResult, As: as.As, From: as.From}
 				if e.Content != nil {
 					c.Args, c.Facts = e.Content.Args, e.Content.Facts
 				}
 			case e.Event != nil && slices.Contains(grants, e.Kind):
 				c = Call{Agent: e.Event.Agent, Session: e.Event.Session}
-				if body, _ := e.Event.Body.(json.RawMessage); bytes.Contains(body, []byte(`"parent"`)) {
-					var link struct{ Parent string }
-					_ = json.Unmarshal(body, &link) // without a parent it is no handoff
-					c.Parent = link.Parent
+				if body, _ := e.Event.Body.(json.RawMessage); bytes.Contains(body, []byte(`"parent"`)) || bytes.Contains(body, []byte(`"basis"`)) {
+					var grant struct {
+						Parent, Policy string
+						Basis          struct{ Tools map[string]standIn }
+					}
+					_ = json.Unmarshal(body, &grant) // without a parent it is no handoff
+					if c.Parent = grant.Parent; grant.Basis.Tools != nil {
+						standIns[grant.Policy] = grant.Basis.Tools
+					}
 				}
 			default:
 				continue
 			}
-			if !yield(&c, nil) {
+			if !e.Time.Before(since) && !yield(&c, nil) {
 				return
 			}
 		}
 	}
+}
+
+// A standIn is a catalogue's as and from.
+type standIn struct {
+	As   string
+	From map[string]string
 }
 
 // grants are the kinds of entry with which a session starts.

@@ -108,13 +108,16 @@ func (d *drafter) add(c *Call) {
 	d.Calls++
 	d.watchLoops(c, session)
 	needs, err := d.resolve(c)
+	if c.As != "" {
+		d.signature(c.Tool).add(c)
+	}
 	for _, n := range needs {
 		if n.Name == "" {
 			err = errors.ErrUnsupported
 			continue
 		}
 		if n.List == Tools {
-			d.signature(n.Name).add(c.Args)
+			d.signature(n.Name).add(c)
 		}
 		if n.Words = n.Words[:min(len(n.Words), 1)]; n.List != Commands || len(n.Words) > 0 && !subcommand.MatchString(fmt.Sprint(n.Words[0])) {
 			n.Words = nil

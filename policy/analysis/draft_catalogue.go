@@ -16,6 +16,9 @@ type signature struct {
 	open  bool // some were not kept
 	kinds map[string]string
 	given map[string]int64
+
+	standIn      // of the last call that had one
+	mixed   bool // the calls were not all judged as the same
 }
 
 func (d *drafter) signature(tool string) *signature {
@@ -27,10 +30,14 @@ func (d *drafter) signature(tool string) *signature {
 
 var kindByStart = map[byte]string{'"': "string", 't': "boolean", 'f': "boolean", '[': "list", '{': "object", 'n': ""}
 
-func (s *signature) add(raw json.RawMessage) {
+func (s *signature) add(c *Call) {
+	s.mixed = s.mixed || s.calls > 0 && (s.As != c.As || !maps.Equal(s.From, c.From))
+	if c.As != "" {
+		s.standIn = standIn{c.As, c.From}
+	}
 	var args map[string]json.RawMessage
 	s.calls++
-	s.open = s.open || json.Unmarshal(raw, &args) != nil
+	s.open = s.open || json.Unmarshal(c.Args, &args) != nil
 	for name, value := range args {
 		kind, known := kindByStart[value[0]]
 		if !known {
@@ -58,12 +65,30 @@ func (s *signature) args() map[string]written.Arg {
 	return args
 }
 
+// judgedAs spells the as and from of an entry.
+func (s *signature) judgedAs() (lines string) {
+	if s.As != "" {
+		lines = "\n    as: " + scalar(s.As)
+	}
+	if len(s.From) > 0 {
+		lines += "\n    from:"
+	}
+	for _, name := range keys(s.From) {
+		lines += fmt.Sprintf("\n      %s: %s", scalar(name), scalar(s.From[name]))
+	}
+	return lines
+}
+
 // catalogue writes an entry for each tool that can have one.
 func (d *drafter) catalogue() string {
 	var out strings.Builder
 	for _, tool := range keys(d.tools) {
 		args := d.tools[tool].args()
-		entry := fmt.Sprintf("  %s:\n    args:", scalar(tool))
+		head := fmt.Sprintf("  %s:%s", scalar(tool), d.tools[tool].judgedAs())
+		entry := head + "\n    args:"
+		if d.tools[tool].mixed {
+			d.Warnings = append(d.Warnings, fmt.Sprintf("%.100q was judged in more than one way, so some of its calls may not be covered", tool))
+		}
 		if len(args) == 0 {
 			entry += " {}"
 		}
@@ -79,6 +104,10 @@ func (d *drafter) catalogue() string {
 			d.Warnings = append(d.Warnings, fmt.Sprintf("%.100q takes any arguments, since the catalogue cannot spell its name or theirs", tool))
 		default:
 			out.WriteString(entry + "\n")
+			continue
+		}
+		if d.tools[tool].As != "" {
+			out.WriteString(head + "\n")
 		}
 	}
 	if out.Len() == 0 {
