@@ -25,6 +25,9 @@ func showReplay(ctx context.Context, gate *enforce.Gate, dir string, next *polic
 		return err
 	}
 	fmt.Printf("its replay of %d calls changes %d\n", report.Calls, report.Changed)
+	for _, g := range report.Groups {
+		fmt.Printf("  %d from %s to %s (%s)\n", g.Count, g.From, g.To, g.Rule)
+	}
 	for _, skipped := range report.Skipped {
 		fmt.Printf("  and cannot judge %d: %s\n", skipped.Count, skipped.Why)
 	}

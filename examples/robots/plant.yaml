@@ -11,6 +11,7 @@ tools:
 
 hazards:
   runaway: A carrier goes too fast to stop within its sensors' range.
+  collision: A carrier strikes a person in a zone that they share.
 
 rules:
   - id: top-speed
@@ -19,7 +20,15 @@ rules:
     reason: No carrier goes faster than 2 m/s.
     severity: high
     hazards: [runaway]
+  # Since this reads the count of people, the log keeps it, and a draft that reads it can be replayed.
+  - id: slow-in-a-crowd
+    when: tool == "move" && args.speed > 0.25 && facts.people[args.zone] > 5
+    verdict: conditional
+    conditions: {set: {speed: 0.25}}
+    reason: In a crowd, a carrier goes at 0.25 m/s at most.
+    hazards: [collision]
 
 tests:
-  - {agent: {role: carrier}, tool: move, args: {zone: dock, speed: 2}, want: allow}
-  - {agent: {role: carrier}, tool: move, args: {zone: dock, speed: 2.1}, want: deny}
+  - {agent: {role: carrier}, tool: move, args: {zone: dock, speed: 2}, facts: {people: {dock: 5}}, want: allow}
+  - {agent: {role: carrier}, tool: move, args: {zone: dock, speed: 2}, facts: {people: {dock: 6}}, want: conditional}
+  - {agent: {role: carrier}, tool: move, args: {zone: dock, speed: 2.1}, facts: {people: {dock: 0}}, want: deny}

@@ -1,4 +1,4 @@
-# The draft: plant.yaml with a speed rule for zones that have people in them.
+# The draft: plant.yaml, but a carrier slows down for one person, and not only for a crowd.
 name: plant-floor
 version: "2"
 default: allow
