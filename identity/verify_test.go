@@ -122,7 +122,7 @@ func FuzzToken(fuzz *testing.F) {
 	l := worker(1)
 	l.Shares = shares("1.5")
 	token, v := forge(sender, l, func(*statement) {}), f.verifier()
-	closing := token[strings.Index(token, closingMark):]
+	_, closing, _ := strings.Cut(token, closingMark)
 	fuzz.Add([]byte(token))
 	fuzz.Add(must(must(v.Verify(token, f.now)).last.encode()))
 	fuzz.Fuzz(func(t *testing.T, data []byte) {
@@ -132,7 +132,7 @@ func FuzzToken(fuzz *testing.F) {
 		if _, ok := decodeStatement(data, nil); !ok {
 			return
 		}
-		got, err := v.Verify(c.token+"."+base64url.EncodeToString(must(forHandoff.sign(c.signer, c.hash, data)))+closing, f.now)
+		got, err := v.Verify(c.token+"."+base64url.EncodeToString(must(forHandoff.sign(c.signer, c.hash, data)))+closingMark+closing, f.now)
 		if err == nil {
 			holder := got.Holder()
 			require.False(t, holder.Offer().Tool("pay"))
