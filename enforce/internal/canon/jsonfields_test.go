@@ -16,11 +16,12 @@ func FuzzFields(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		got, err := Fields(data)
 		var want map[string]json.RawMessage
-		if json.Unmarshal(data, &want) != nil || want == nil {
+		switch {
+		case json.Unmarshal(data, &want) != nil || want == nil:
 			require.Error(t, err)
-		} else if err != nil {
+		case err != nil:
 			require.Regexp(t, "repeated|UTF-8", err.Error())
-		} else {
+		default:
 			require.Equal(t, want, got)
 		}
 	})
