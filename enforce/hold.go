@@ -84,7 +84,7 @@ func (c *Call) endWait(awaited *approval.Held) bool {
 	case awaited.State == approval.Rejected || awaited.State == approval.Expired:
 	case awaited.State == approval.Approved && c.changed && !bytes.Equal(awaited.Args, c.judged):
 		c.held, c.decision.Verdict = awaited, verdict.Deny
-		c.decision.Reason = "A rule's set condition now gives other arguments than those that were approved."
+		c.decision.Reason = "A rule's set condition now gives other arguments than those that were approved. Making the call again asks anew."
 		return true
 	default:
 		return false

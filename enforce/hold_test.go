@@ -212,7 +212,9 @@ rules: [{id: consent, when: tool == "post", verdict: escalate, approvers: {user:
 	id := d.held("post", "", "consent")
 	_, err := d.Inbox().Answer(d.ctx, id, true, "")
 	require.NoError(t, err)
-	d.held("post", "", "consent")
+	assert.False(t, d.refuses("post", "", verdict.Escalate, "consent").AsksUser(), "the user is asked once")
+	_, err = d.Inbox().Answer(d.ctx, id, true, "")
+	assert.ErrorContains(t, err, "it needs a person")
 	d.approve(id, nil)
 	d.runs("post", "", "")
 }

@@ -26,13 +26,14 @@ type Refusal struct {
 	// Entry is the decision's id in the log, or zero if it could not be logged.
 	Entry audit.ID
 
-	cause error
+	cause    error
+	answered bool // by the user
 }
 
 func (c *Call) refusal() *Refusal {
 	r := &Refusal{Decision: c.decision, Tool: c.publicTool(), Entry: c.receipt.ID, cause: c.fault}
 	if c.held != nil {
-		r.ID, r.Needs = c.held.ID, c.held.Needs
+		r.ID, r.Needs, r.answered = c.held.ID, c.held.Needs, !c.held.AsksUser()
 	}
 	return r
 }
@@ -41,10 +42,10 @@ func (c *Call) refusal() *Refusal {
 // returns for its ID, the same call runs, or is denied with their reason.
 func (r *Refusal) Held() bool { return r.Verdict == verdict.Escalate && r.ID != "" }
 
-// AsksUser reports whether the call is held for the person in the conversation.
+// AsksUser reports whether the call still waits for the person in the conversation.
 // Ask them, and report what they say to [approval.Inbox.Answer].
 func (r *Refusal) AsksUser() bool {
-	return r.Verdict == verdict.Escalate && slices.ContainsFunc(r.Needs, func(need policy.Approvers) bool { return need.User })
+	return r.Verdict == verdict.Escalate && !r.answered && slices.ContainsFunc(r.Needs, func(need policy.Approvers) bool { return need.User })
 }
 
 // Error says what was refused, by which rule, and why.

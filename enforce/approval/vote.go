@@ -82,7 +82,7 @@ func (in *Inbox) Reject(ctx context.Context, id string, key *person.Key, reason 
 // Answer reports what the person in the conversation said to a call that asks
 // them. The host program must have asked them itself, never through the agent.
 func (in *Inbox) Answer(ctx context.Context, id string, approves bool, reason string) (*Held, error) {
-	h, err := in.Get(ctx, id)
+	h, roster, err := in.get(ctx, id)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +90,7 @@ func (in *Inbox) Answer(ctx context.Context, id string, approves bool, reason st
 		return nil, h.tooLate()
 	}
 	if !h.AsksUser() {
-		return nil, fmt.Errorf("held call %s does not ask the user: it needs %s", h.ID, Describe(h.Needs))
+		return nil, fmt.Errorf("held call %s does not wait for the user: it needs %s", h.ID, Describe(roster.unmet(h)))
 	}
 	return in.cast(ctx, h, Vote{By: "user", User: true, Approves: approves, Reason: reason})
 }
