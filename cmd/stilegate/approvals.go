@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -136,8 +137,16 @@ func rejectCommand() *cobra.Command {
 	o.personFlags(cmd)
 	cmd.Flags().StringVar(&reason, "reason", "", "why, for the agent and the log")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return o.asPerson(cmd, func(gate *enforce.Gate, key *person.Key) error {
+		return o.withState(cmd, func(gate *enforce.Gate) error {
+			// The owner needs no key, so one that was not asked for must not stand in the way.
+			key, err := o.listedKey(cmd, gate)
+			if err != nil && o.key != "" {
+				return err
+			}
 			h, err := gate.Inbox().Reject(cmd.Context(), args[0], key, reason)
+			if errors.Is(err, approval.ErrNeedsKey) && o.key == "" {
+				h, err = gate.Inbox().Reject(cmd.Context(), args[0], nil, reason)
+			}
 			if err == nil {
 				fmt.Println("rejected", h.ID)
 			}

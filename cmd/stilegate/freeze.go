@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stilegate/stilegate/enforce"
+	"github.com/stilegate/stilegate/enforce/approval"
 	"github.com/stilegate/stilegate/identity/person"
 	"github.com/stilegate/stilegate/verdict"
 )
@@ -72,7 +73,9 @@ func unfreezeCommand() *cobra.Command {
 			return err
 		}
 		return o.asPerson(cmd, func(gate *enforce.Gate, key *person.Key) error {
-			if err := gate.Unfreeze(cmd.Context(), f.Extent, f.Name, key); err != nil {
+			if err := gate.Unfreeze(cmd.Context(), f.Extent, f.Name, key); errors.Is(err, approval.ErrNeedsKey) {
+				return err
+			} else if err != nil {
 				return fmt.Errorf("%w; stilegate frozen lists the freezes", err)
 			}
 			fmt.Println("lifted the freeze of", text(f.String()))

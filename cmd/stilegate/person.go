@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/stilegate/stilegate/enforce"
+	"github.com/stilegate/stilegate/enforce/approval"
 	"github.com/stilegate/stilegate/identity/person"
 )
 
@@ -24,22 +25,24 @@ func (o *options) personFlags(cmd *cobra.Command) {
 // asPerson opens the state, and finds the key of whoever is at the keyboard.
 func (o *options) asPerson(cmd *cobra.Command, use func(*enforce.Gate, *person.Key) error) error {
 	return o.withState(cmd, func(gate *enforce.Gate) error {
-		rosters, err := gate.Inbox().Rosters(cmd.Context())
+		key, err := o.listedKey(cmd, gate)
 		if err != nil {
 			return err
 		}
-		var listed []string
-		for _, roster := range rosters {
-			for _, p := range roster.People {
-				listed = append(listed, p.Key)
-			}
+		if err = use(gate, key); errors.Is(err, approval.ErrNeedsKey) && o.key == "" {
+			err = fmt.Errorf("%w: name yours with --key, or add it to ssh-agent", err)
 		}
-		key, err := o.personKey(listed)
-		if err != nil {
-			return err
-		}
-		return use(gate, key)
+		return err
 	})
+}
+
+// listedKey is personKey for the people of the state's policies.
+func (o *options) listedKey(cmd *cobra.Command, gate *enforce.Gate) (*person.Key, error) {
+	listed, err := gate.Inbox().Keys(cmd.Context())
+	if err != nil {
+		return nil, err
+	}
+	return o.personKey(listed)
 }
 
 // personKey returns the key that --key names, or one of those listed that is
