@@ -49,7 +49,7 @@ func DryRun(ctx context.Context, config Config) (*Evaluator, error) {
 	if config.Policy == nil {
 		return nil, errors.New("the gate needs a policy: set Config.Policy")
 	}
-	g := &Gate{config: Config{Policy: config.Policy, Root: config.Root, LiveFacts: config.LiveFacts}}
+	g := &Gate{config: Config{Policy: config.Policy, Root: config.Root, OwnFiles: config.OwnFiles, LiveFacts: config.LiveFacts}}
 	if _, err := g.open(ctx, func(context.Context) (secret, error) {
 		g.store = store.NewMemory()
 		g.closers = append(g.closers, g.store.Close)

@@ -63,6 +63,9 @@ type Config struct {
 
 	// Root is where relative paths start. The default is the working folder.
 	Root string
+	// OwnFiles are more files that guard:self and the sandbox keep from agents,
+	// as they do the policy: a server's keys, or a list of MCP servers.
+	OwnFiles []string
 	// Unconfined runs commands without a sandbox, whatever the policy asks for,
 	// as on a laptop that has none. Each entry in the log then says so.
 	Unconfined bool

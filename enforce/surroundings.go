@@ -59,15 +59,18 @@ func (g *Gate) ownFiles(p *policy.Policy) (ownFiles, error) {
 	if err != nil {
 		return nil, err
 	}
-	paths := []string{dir, p.Path()}
+	paths, named := []string{dir, p.Path()}, slices.Clone(g.config.OwnFiles)
 	for _, signer := range []any{g.config.AuthorityKey, g.config.LogKey} {
 		if key, ok := signer.(*identity.PrivateKey); ok && key != nil && key.Path() != "" {
-			path, err := filepath.Abs(key.Path())
-			if err != nil {
-				return nil, err
-			}
-			paths = append(paths, path)
+			named = append(named, key.Path())
 		}
+	}
+	for _, name := range named {
+		path, err := filepath.Abs(name)
+		if err != nil {
+			return nil, err
+		}
+		paths = append(paths, path)
 	}
 	for _, name := range p.Roles() {
 		role, _ := p.Role(name)

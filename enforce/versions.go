@@ -28,7 +28,8 @@ type versions struct {
 }
 
 var (
-	errNoPolicy = errors.New("the gate needs a policy: set Config.Policy, or promote a version in its state")
+	// ErrNoPolicy says that there is no policy in the configuration, and no active version.
+	ErrNoPolicy = errors.New("the gate needs a policy: set Config.Policy, or promote a version in its state")
 	errGoverned = errors.New("the state has an active version, which only a promotion replaces")
 )
 
@@ -42,7 +43,7 @@ func (c *Config) checkPolicy(ctx context.Context) error {
 		return proveFit(ctx, c.Policy, c.Root)
 	}
 	if _, err := os.Stat(filepath.Join(c.Dir, storeFile)); c.Store == nil && err != nil {
-		return errNoPolicy
+		return ErrNoPolicy
 	}
 	return nil
 }
@@ -78,7 +79,7 @@ func (g *Gate) openVersions(ctx context.Context, secret secret) error {
 	case err != nil:
 		return err
 	case g.active.Seq == 0 && given == nil:
-		return errNoPolicy
+		return ErrNoPolicy
 	case g.active.Seq == 0:
 		if err := g.keeper.Publish(ctx, g.inForce.Load().roster, ""); err != nil {
 			return err

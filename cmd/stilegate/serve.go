@@ -3,8 +3,11 @@ package main
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"log/slog"
+	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -102,12 +105,25 @@ func (o *serveOptions) complete(cmd *cobra.Command) error {
 
 func (o *serveOptions) open(ctx context.Context, config enforce.Config) (*enforce.Gate, error) {
 	config.Observe, config.Buffered, config.NoReload, config.Tracer = o.observe, o.buffered, o.noReload, o.Telemetry.Tracer
+	config.OwnFiles = regularFiles(o.key, o.servers, o.access.Keys, o.shell.Keys)
 	sinks, err := webhookSinks()
 	if err != nil {
 		return nil, err
 	}
 	config.Alerts = append(sinks, alert.Slog(slog.Default()))
-	return enforce.Open(ctx, config)
+	gate, err := enforce.Open(ctx, config)
+	if o.follow && errors.Is(err, enforce.ErrNoPolicy) {
+		err = errors.New("--follow needs an active version of the policy, and the state has none: promote one with `stilegate policy`, or leave the flag out")
+	}
+	return gate, err
+}
+
+// regularFiles leaves out the flags that are unset, or name a URL or a pipe.
+func regularFiles(names ...string) []string {
+	return slices.DeleteFunc(names, func(name string) bool {
+		info, err := os.Stat(name)
+		return err != nil || !info.Mode().IsRegular()
+	})
 }
 
 func (o *serveOptions) serve(cmd *cobra.Command, gate *enforce.Gate) error {
