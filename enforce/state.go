@@ -23,13 +23,20 @@ const (
 // takes from the state folder whatever it does not.
 func (g *Gate) openState(ctx context.Context) (secret, error) {
 	c := &g.config
-	if err := c.settled(ctx); err != nil {
+	if err := cmp.Or(c.arrived(ctx), c.storeKept()); err != nil {
 		return nil, err
 	}
 	if c.Store == nil || c.Log == nil || c.Secret == nil {
 		if err := makeStateDir(c.Dir); err != nil {
 			return nil, fmt.Errorf("making the state folder: %w", err)
 		}
+	}
+	if c.Store == nil || c.Log == nil {
+		leave, err := c.enterFolder()
+		if err != nil {
+			return nil, err
+		}
+		g.closers = append(g.closers, leave)
 	}
 	secret, err := c.secret()
 	if errors.Is(err, fs.ErrNotExist) {
@@ -59,6 +66,22 @@ func (g *Gate) openState(ctx context.Context) (secret, error) {
 	return secret, nil
 }
 
+// storeKept refuses a folder that has its log and has lost its store. A gate
+// makes the store first, so looking for the log first is safe in a race.
+func (c *Config) storeKept() error {
+	if c.Store != nil {
+		return nil
+	}
+	if _, err := os.Stat(filepath.Join(c.Dir, "log", "checkpoint")); err != nil {
+		return nil // opening the log tells of any damage
+	}
+	if info, err := os.Stat(filepath.Join(c.Dir, storeFile)); !errors.Is(err, fs.ErrNotExist) && (err != nil || info.Size() > 0) {
+		return nil
+	}
+	return cmp.Or(c.stillHere(), fmt.Errorf("%s has a log, but its %s is missing or empty, and a new one would forget all spending, labels and freezes: "+
+		"put the file back or name the store that was used, or to start afresh move the folder away, where its log can still be read", c.Dir, storeFile))
+}
+
 // makeStateDir makes a new or empty folder private, and keeps it out of git. A
 // folder that holds other files is not the gate's to change; what the gate
 // writes there is private file by file.
@@ -78,6 +101,9 @@ func makeStateDir(dir string) error {
 func (c *Config) logStorage() audit.Storage {
 	if c.Log != nil {
 		return c.Log
+	}
+	if err := c.stillHere(); err != nil {
+		return leftBehind{audit.Dir(c.Dir), err}
 	}
 	return audit.Dir(c.Dir)
 }

@@ -2,6 +2,7 @@ package enforce_test
 
 import (
 	"bytes"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/enforce"
+	"github.com/stilegate/stilegate/store"
 	"github.com/stilegate/stilegate/verdict"
 )
 
@@ -72,4 +74,44 @@ func TestGatesRaceToMakeOneFolder(t *testing.T) {
 	}
 	gates.Wait()
 	assert.Len(t, entries(t, open(t, config), config, audit.KindDecision), 4)
+}
+
+func TestALostStoreIsAnError(t *testing.T) {
+	for name, lose := range map[string]func(string) error{
+		"deleted": os.Remove,
+		"emptied": func(path string) error { return os.Truncate(path, 0) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			config := enforce.Config{Policy: compile(t, allowAll), Dir: t.TempDir()}
+			gate := open(t, config)
+			require.NoError(t, gate.Freeze(t.Context(), verdict.Frozen{Extent: verdict.PerFleet}))
+			require.NoError(t, gate.Close())
+			path := filepath.Join(config.Dir, "state.db")
+			backup, err := os.ReadFile(path)
+			require.NoError(t, err)
+			require.NoError(t, lose(path))
+
+			_, err = enforce.Open(t.Context(), config)
+			require.ErrorContains(t, err, "state.db is missing or empty")
+			_, err = enforce.Attach(t.Context(), config)
+			require.ErrorContains(t, err, "put the file back")
+			storage, secret, err := config.Audit()
+			require.NoError(t, err)
+			_, err = audit.Verify(t.Context(), storage, audit.VerifyOptions{Secret: secret})
+			require.NoError(t, errors.Join(err, storage.Close()))
+
+			require.NoError(t, os.WriteFile(path, backup, 0o600))
+			frozen, err := open(t, config).Frozen(t.Context())
+			require.NoError(t, err)
+			assert.Len(t, frozen, 1)
+		})
+	}
+}
+
+func TestAStoreOfOnesOwnNeedsNoFile(t *testing.T) {
+	config := enforce.Config{Policy: compile(t, allowAll), Dir: t.TempDir()}
+	for range 2 {
+		config.Store = store.NewMemory()
+		require.NoError(t, open(t, config).Close())
+	}
 }

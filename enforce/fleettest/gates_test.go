@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/enforce"
 	"github.com/stilegate/stilegate/internal/pgtemp"
 	"github.com/stilegate/stilegate/internal/pgtest"
@@ -159,20 +160,48 @@ func testCutOff(t *testing.T, server *pgtemp.Server, url string) {
 	require.Eventually(t, func() bool { return do("look", 0) == "" }, 20*time.Second, 10*time.Millisecond)
 }
 
-func testMove(t *testing.T, _ *pgtemp.Server, url string) {
+func testMove(t *testing.T, server *pgtemp.Server, url string) {
 	config := configure(t, url, capped)
 	config.Dir = t.TempDir()
-	embedded := open(t, enforce.Config{Policy: config.Policy, Dir: config.Dir, Secret: config.Secret})
+	folder := enforce.Config{Policy: config.Policy, Dir: config.Dir, Secret: config.Secret}
+	embedded := open(t, folder)
 	do := session(t, embedded, "s")
 	require.Empty(t, do("pay", 6000))
-	_, err := enforce.MoveState(t.Context(), config, func(int64, int64) { do("pay", 1000) })
-	require.ErrorContains(t, err, "still using the folder")
-	_, err = enforce.Open(t.Context(), config)
-	require.ErrorContains(t, err, "cut short")
-
+	_, err := enforce.MoveState(t.Context(), config, nil)
+	require.ErrorContains(t, err, "still using the folder", "though its gate is idle")
+	require.Empty(t, do("pay", 2000))
 	require.NoError(t, embedded.Close())
+
+	other := configure(t, pgtest.Database(t, server), capped)
+	other.Dir = config.Dir
+	for _, target := range []enforce.Config{config, other} {
+		ctx, cutShort := context.WithCancel(t.Context())
+		_, err = enforce.MoveState(ctx, target, func(int64, int64) {
+			_, err := enforce.Open(t.Context(), folder)
+			assert.ErrorContains(t, err, "is being moved")
+			cutShort()
+		})
+		require.ErrorIs(t, err, context.Canceled)
+		_, err = enforce.Open(t.Context(), target)
+		require.ErrorContains(t, err, "cut short")
+	}
 	_, err = enforce.MoveState(t.Context(), config, nil)
 	require.NoError(t, err)
+
+	// Nothing may go on from the folder a second time.
+	_, err = enforce.MoveState(t.Context(), other, nil)
+	require.ErrorContains(t, err, "has moved")
+	storage, logSecret, err := folder.Audit()
+	require.NoError(t, err)
+	_, err = audit.Verify(t.Context(), storage, audit.VerifyOptions{Secret: logSecret})
+	require.NoError(t, err)
+	_, err = audit.Open(t.Context(), storage, audit.Options{Secret: logSecret})
+	require.ErrorContains(t, err, "has moved")
+	for _, folder.Store = range []store.Store{nil, config.Store} {
+		_, err = enforce.Open(t.Context(), folder)
+		require.ErrorContains(t, err, "has moved")
+	}
+
 	do = session(t, open(t, config), "s")
 	assert.Equal(t, "budget:spend", do("pay", 2001))
 	assert.Empty(t, do("pay", 2000))
