@@ -38,7 +38,10 @@ func (p *past) read(r *Replayer) (err error) {
 		if err := json.Unmarshal(kept.Data, &more); err != nil {
 			return err
 		}
-		p.circumstances = more
+		if p.circumstances = more; more.Hidden != "" {
+			p.Decision = new(*p.Decision) // reports go on hiding it
+			p.Tool = more.Hidden
+		}
 	}
 	if p.given = p.Decision.Carried; kept.Changed != nil {
 		p.given, p.changed = p.circumstances.Carried, undone{kept.Changed, p.Decision.Carried}

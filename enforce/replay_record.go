@@ -22,6 +22,7 @@ type limits struct {
 type circumstances struct {
 	Unjudged bool     `json:"unjudged,omitempty"` // it was refused whatever the rules said
 	Vetoed   bool     `json:"vetoed,omitempty"`   // its adapter refused what the rules let through
+	Hidden   string   `json:"tool,omitempty"`     // the tool's name, if the entry hides it
 	Carried  []string `json:"carried,omitempty"`  // by the arguments before conditions changed them
 	Unknown  []string `json:"unknown,omitempty"`  // live facts that could not be had
 	Steps    uint64   `json:"steps,omitempty"`    // see [Call.stepsHash]
@@ -85,6 +86,9 @@ func (c *Call) stepsHash() uint64 {
 // keepCircumstances adds nothing for an ordinary call of a plain tool.
 func (c *Call) keepCircumstances(content *audit.Content) (err error) {
 	more := circumstances{Unjudged: c.hash == 0 || c.gate.config.Observe && c.observed == nil, Vetoed: c.vetoed}
+	if c.publicTool() != c.tool {
+		more.Hidden = c.tool
+	}
 	if c.first != nil {
 		more.Carried, more.Steps, more.Undone = c.first.carried, c.first.steps, c.first.undone
 	} else if !more.Unjudged {
@@ -95,7 +99,7 @@ func (c *Call) keepCircumstances(content *audit.Content) (err error) {
 			more.Unknown = append(more.Unknown, f.Name)
 		}
 	}
-	if more.Unjudged || more.Vetoed || more.Steps != 0 || more.Carried != nil || more.Unknown != nil || more.Undone != nil {
+	if more.Unjudged || more.Vetoed || more.Hidden != "" || more.Steps != 0 || more.Carried != nil || more.Unknown != nil || more.Undone != nil {
 		content.Data, err = json.Marshal(more)
 	}
 	return err

@@ -67,6 +67,8 @@ func TestChanges(t *testing.T) {
 		"a new remember":              {"", owner + ownOnly, orders, []string{"3: it reads what this policy remembers differently: owner"}},
 		"recorded labels": {private + "inside: {tools: ['*']}", private + "inside: {tools: [read]}", leak,
 			[]string{"guard:leak: allow to deny [3]", "guard:exposure: allow to escalate [4]"}},
+		"a tool whose name the log hides": {private + "inside: {tools: ['*']}\nrules: [{id: odd, when: tool.startsWith('the'), verdict: deny}]", private + "inside: {tools: ['*']}",
+			[]string{leak[1], `{"session": "s", "tool": "` + secret + `"}`}, []string{"odd: deny to allow [2]"}},
 		"a new source": {"", private + "inside: {tools: [read, keep]}", leak, []string{"1: it depends on labels that this policy would have given differently: private"}},
 		"a new freeze": {"", halt, calls("x", "y", `y "session": "other"`), []string{"halt: allow to freeze [1]", "guard:frozen: allow to deny [2]"}},
 		"a spared freeze": {halt, noX, calls("x", "y"),
