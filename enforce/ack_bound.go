@@ -28,6 +28,7 @@ type bound struct {
 	Digest audit.Digest `json:"digest"` // of the judged arguments
 
 	// What another process needs to end the call.
+	Called  string          `json:"called"` // the tool, whose name the log may hide
 	Agent   verdict.Agent   `json:"agent"`
 	Lineage []budget.Owner  `json:"lineage"`
 	Named   bool            `json:"named,omitempty"`
@@ -59,9 +60,9 @@ func (b *bound) event(kind string, agent verdict.Agent, body *evidence.Acknowled
 // keepBound stores that a report is due, and then logs it.
 func (g *Gate) keepBound(ctx context.Context, c *Call, to *Binding) error {
 	b := &bound{
-		Acknowledgement: evidence.Acknowledgement{Decision: to.ID, Enforcer: to.Enforcer, Tool: c.tool, Verdict: to.Verdict, Rule: to.Rule, Due: to.Due},
+		Acknowledgement: evidence.Acknowledgement{Decision: to.ID, Enforcer: to.Enforcer, Tool: c.publicTool(), Verdict: to.Verdict, Rule: to.Rule, Due: to.Due},
 		Digest:          g.log.Digest(sortedJSON(c.judged)),
-		Agent:           c.agent, Lineage: c.session.lineage, Named: c.session.named, Args: c.judged, Facts: c.fixedFacts().json,
+		Called:          c.tool, Agent: c.agent, Lineage: c.session.lineage, Named: c.session.named, Args: c.judged, Facts: c.fixedFacts().json,
 	}
 	if err := c.session.memory.Learn(ctx, c.origin(), c.adapter.(*outsider).labels, nil, nil); err != nil {
 		return err
@@ -155,10 +156,10 @@ func (g *Gate) endElsewhere(ctx context.Context, b *bound, r *report, open bool)
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
 
-	c := &Call{request: request{tool: b.Tool}, gate: g, edition: g.inForce.Load(), session: s, caller: ctx, ctx: ctx, at: time.Now()}
-	c.action = verdict.Action{Tool: b.Tool, Agent: b.Agent, Time: c.at, Session: verdict.Session{ID: s.id, Task: s.task}}
+	c := &Call{request: request{tool: b.Called}, gate: g, edition: g.inForce.Load(), session: s, caller: ctx, ctx: ctx, at: time.Now()}
+	c.action = verdict.Action{Tool: b.Called, Agent: b.Agent, Time: c.at, Session: verdict.Session{ID: s.id, Task: s.task}}
 	_, args, _ := canon.Args(b.Args) // those of a refused call may be none
-	c.hash, c.receipt.ID = canon.Hash(b.Tool, args), b.Decision
+	c.hash, c.receipt.ID = canon.Hash(b.Called, args), b.Decision
 	if err := s.memory.Fill(ctx, &c.action.Session, c.edition.remembered); err != nil {
 		return err
 	}

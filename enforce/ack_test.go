@@ -177,3 +177,15 @@ func TestNothingIsBoundWithoutTheStore(t *testing.T) {
 	store.readOnly.Store(false)
 	assert.Empty(t, d.entries(evidence.KindBinding))
 }
+
+func TestBindingHidesALabelledToolName(t *testing.T) {
+	const secret = "the_merger_closes_on_friday_and_nobody_may_know"
+	d := newDesk(t, allowAll+`sources: [{label: private, when: tool == "read"}]`)
+	d.runs("read", "", secret)
+	assert.NotEmpty(t, d.acknowledge(d.bind(secret, "", time.Minute), enforce.Ack{Applied: verdict.Allow}))
+	for _, kind := range []string{evidence.KindBinding, evidence.KindAcknowledgement} {
+		entries := d.entries(kind)
+		require.Len(t, entries, 1)
+		assert.NotContains(t, string(entries[0].Raw), "merger")
+	}
+}

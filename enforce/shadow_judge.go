@@ -35,6 +35,7 @@ func (c *Call) ruling() (r ruling) {
 type snapshot struct {
 	ruling
 	entry   audit.ID
+	tool    string // as the log shows it
 	session *Session
 	action  verdict.Action // without Args if conditions changed them
 	given   json.RawMessage
@@ -80,7 +81,7 @@ func (r *rerun) open(ctx context.Context, g *Gate, p *policy.Policy) (err error)
 
 // capture runs within the call, and so copies only what will not stay as it is.
 func (r *rerun) capture(c *Call, p *snapshot) {
-	p.ruling, p.entry, p.session = c.ruled, c.receipt.ID, c.session
+	p.ruling, p.entry, p.tool, p.session = c.ruled, c.receipt.ID, c.publicTool(), c.session
 	p.action, p.given, p.facts, p.hits = c.action, c.given, c.facts, c.hits
 	p.looping = c.session.memory.Looping(c.hash, r.edition.policy.LoopRepeats())
 	if c.changed {
@@ -165,7 +166,7 @@ func (r *rerun) compare(ctx context.Context, p *snapshot, version int) *registry
 		return nil
 	}
 	const longestTool = 256 // the agent chooses the name
-	tool := strings.ToValidUTF8(p.action.Tool[:min(len(p.action.Tool), longestTool)], "")
+	tool := strings.ToValidUTF8(p.tool[:min(len(p.tool), longestTool)], "")
 	d := registry.Difference{Tool: tool, Live: p.Side, Shadow: own.Side, Count: 1, Entry: p.entry.String()}
 	_ = p.session.event(registry.KindDifference, struct { // the next call learns of a failed log
 		Version int `json:"version"`
