@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/stilegate/stilegate/policy"
 	"github.com/stilegate/stilegate/verdict"
 )
 
@@ -41,6 +40,7 @@ func (c *comparison) roles() {
 		c.credentials(name)
 	}
 	c.secretFiles()
+	c.secretVariables()
 }
 
 // confinement reports what a role's commands get that those of a policy without
@@ -51,7 +51,6 @@ func (c *comparison) confinement(is *holder) {
 		return
 	}
 	was := matcher(Write.with(path.Join(escape(filepath.ToSlash(string(c.a.root)), pathWildcards), "**")))
-	setsValue := func(entry string) bool { return strings.Contains(entry, "=") && !strings.Contains(entry, "*") }
 	isResource := func(pattern string) bool { return !path.IsAbs(pattern) && !filepath.IsAbs(pattern) }
 	c.gains("roles", is.role, " for its commands", matcher(verdict.Scope{
 		Hosts: s.Hosts, Env: slices.DeleteFunc(s.Env, setsValue),
@@ -122,46 +121,6 @@ func seemsPrivate(host string) bool {
 	_, err := netip.ParseAddr(host)
 	return err == nil || last == host || last == "" || last[0] <= '9' ||
 		slices.Contains([]string{"localhost", "local", "localdomain", "internal", "intranet", "lan", "home", "corp", "arpa", "svc"}, last)
-}
-
-func (c *comparison) credentials(name string) {
-	was, _ := c.a.policy.Role(name)
-	is, _ := c.b.policy.Role(name)
-	for _, n := range is.Credentials {
-		if !slices.ContainsFunc(was.Credentials, func(o policy.Credential) bool {
-			return within(matcher(Hosts.with(n.Host)), matcher(Hosts.with(o.Host))) && strings.EqualFold(o.Header, n.Header) &&
-				o.Prefix == n.Prefix && o.Env == n.Env && filepath.Clean(o.File) == filepath.Clean(n.File)
-		}) {
-			what := fmt.Sprintf("the credential %s%s for %s, in %s", n.Env, n.File, n.Host, n.Header)
-			c.widens("roles", name, wording{"gains " + what, "loses " + what})
-		}
-	}
-}
-
-// secretFiles reports a file that the gate stops guarding when no credential names it.
-func (c *comparison) secretFiles() {
-	guarded := c.b.credentialFiles()
-	for _, file := range c.a.credentialFiles() {
-		for _, name := range c.b.names {
-			if !slices.Contains(guarded, file) && c.b.roles[name].scope.Read(file) {
-				c.widens("roles", name, wording{wider: "can read " + file + ", which is no longer guarded as a credential"})
-			}
-		}
-	}
-}
-
-func (m *model) credentialFiles() (files []string) {
-	for _, name := range m.policy.Roles() {
-		role, _ := m.policy.Role(name)
-		for _, credential := range role.Credentials {
-			if file := credential.File; filepath.IsAbs(file) {
-				files = append(files, resolve(file, maxLinks))
-			} else if file != "" {
-				files = append(files, resolve(filepath.Join(string(m.root), file), maxLinks))
-			}
-		}
-	}
-	return sorted(files)
 }
 
 func (c *comparison) inside() {

@@ -276,6 +276,14 @@ func TestDiffOfFirstRoles(t *testing.T) {
 	}
 }
 
+func TestDiffOfAVariableThatWasACredential(t *testing.T) {
+	for env, widens := range map[string]bool{"API_KEY": true, `"API_*"`: true, `"API_KEY=sk-*"`: true, "API_KEY=none": false, "LANG": false} {
+		role := "{name: p, default: allow, roles: {a: {commands: [git], env: [" + env + "], hosts: [x.org]"
+		d := compare(t, "", role+", credentials: [{host: x.org, env: API_KEY}]}}}", role+"}}}")
+		assert.Equal(t, widens, d.Widens, "%s: %+v", env, d.Changes)
+	}
+}
+
 func TestDiffGivesAnExample(t *testing.T) {
 	d := compare(t, "", base, strings.Replace(base, "> 500", "> 900", 1))
 	require.Len(t, d.Changes, 1)
