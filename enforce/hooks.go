@@ -12,12 +12,15 @@ import (
 	"github.com/stilegate/stilegate/verdict"
 )
 
-// Hooks let an adapter in another package take part in a call. Either may be nil.
+// Hooks let an adapter in another package take part in a call. Any may be nil.
 type Hooks struct {
 	// Check sees the arguments after any conditions, before a person is asked,
 	// and must not change them. Its error denies the call: as it says if it is a
 	// [*Refusal], and otherwise by guard:args, with its text kept out of the log.
 	Check func(args map[string]any) error
+	// Paths returns the files that the arguments may name. guard:self denies the
+	// call if one is the gate's own.
+	Paths func(args map[string]any) []string
 	// Waits is called when a held call starts to wait under [WaitForApproval].
 	Waits func(*Refusal)
 }
@@ -32,10 +35,14 @@ func (g *Gate) BeginWith(ctx context.Context, tool string, args any, hooks Hooks
 // vet lets the adapter's hook object to a call that could still run.
 func (c *Call) vet() {
 	hooks, ok := c.adapter.(*Hooks)
-	if !ok || hooks.Check == nil || c.refused() {
+	if !ok || c.refused() {
 		return
 	}
-	before, err := c.decision.Verdict, hooks.Check(c.action.Args)
+	before := c.decision.Verdict
+	var err error
+	if c.guardPaths(); hooks.Check != nil && !c.refused() {
+		err = hooks.Check(c.action.Args)
+	}
 	if refusal, ok := errors.AsType[*Refusal](err); ok {
 		c.tighten(&refusal.Decision)
 	} else if err != nil {
@@ -43,6 +50,16 @@ func (c *Call) vet() {
 		c.tighten(badArgs(errors.New("they do not fit the tool")))
 	}
 	c.vetoed = c.decision.Verdict != before
+}
+
+func (c *Call) guardPaths() {
+	if hooks, ok := c.adapter.(*Hooks); ok && hooks.Paths != nil {
+		for _, path := range hooks.Paths(c.action.Args) {
+			if resolved, err := c.gate.resolver.Path(path); err == nil { // or else it is no file
+				c.guardFile(resolved)
+			}
+		}
+	}
 }
 
 func (c *Call) announceWait() {

@@ -64,7 +64,7 @@ func (c *Call) letRun(reserve bool) {
 		c.checkResources(&c.acts[i])
 		c.scope = scope
 	}
-	if c.expanded != nil {
+	if c.guardPaths(); c.expanded != nil {
 		c.guardOperands()
 	}
 	switch {

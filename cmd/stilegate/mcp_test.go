@@ -71,6 +71,17 @@ func TestMCP(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, 3, strings.Count(string(answers), "-32700"))
 
+	piped := exec.Command("stilegate", "mcp", "--role", "clerk", "--facts", `{"most": 100}`, "--state", "fourth", server.URL)
+	piped.Dir, piped.Stdin = dir, strings.NewReader(`
+{"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "pipe"}}}
+{"jsonrpc": "2.0", "method": "notifications/initialized"}
+{"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": {"name": "refund", "arguments": {"amount": 7}}}
+{"jsonrpc": "2.0", "id": 3, "method": "tools/call", "params": {"name": "refund", "arguments": {"amount": 700}}}`)
+	answers, err = piped.Output()
+	require.NoError(t, err)
+	assert.Regexp(t, `"id":2.*"structuredContent":\{"amount":7\}`, string(answers), "what was asked before the input ended is answered")
+	assert.Regexp(t, `"id":3.*It is held as`, string(answers))
+
 	require.NoError(t, client.Close(), "it exits with status 0 when its input ends")
 	run(t, dir, "audit", "verify")
 	assert.Equal(t, 1, strings.Count(run(t, dir, "audit", "show", "--json", "--state", "inner"), `"accepted"`))

@@ -51,6 +51,7 @@ type errand struct {
 	tool, server string
 	args         any
 	check        func(args map[string]any) error
+	paths        func(args map[string]any) []string
 	// send does it once with the judged arguments. It is called again only to
 	// answer a result that asks for input.
 	send func(f *flight, judged json.RawMessage, r reply) (sdk.Result, error)
@@ -124,7 +125,7 @@ func (f *flight) next(ctx context.Context, req sdk.Request) (turn, error) {
 }
 
 func (f *flight) fly(r reply) (sdk.Result, error) {
-	call, err := f.begin(f.tool, f.args, f.check)
+	call, err := f.begin(f.tool, f.args, enforce.Hooks{Check: f.check, Paths: f.paths})
 	if err != nil {
 		return nil, err
 	}
@@ -140,10 +141,10 @@ func (f *flight) fly(r reply) (sdk.Result, error) {
 }
 
 // begin waits for a held call's answer while the client is there, and at most for the configured time.
-func (f *flight) begin(tool string, args any, check func(map[string]any) error) (*enforce.Call, error) {
+func (f *flight) begin(tool string, args any, hooks enforce.Hooks) (*enforce.Call, error) {
 	ctx, giveUp := f.ctx, f.cancel
 	var undo []func() bool
-	call, err := f.gate.BeginWith(enforce.WaitForApproval(ctx), tool, args, enforce.Hooks{Check: check, Waits: func(held *enforce.Refusal) {
+	hooks.Waits = func(held *enforce.Refusal) {
 		f.progress(sdk.ProgressNotificationParams{Message: fmt.Sprintf("Waiting for a person to approve %s (%s).", held.ID, held.Rule)})
 		if presence, ok := f.round.Load().ctx.Value(presenceKey{}).(context.Context); ok {
 			undo = append(undo, context.AfterFunc(presence, giveUp))
@@ -151,7 +152,8 @@ func (f *flight) begin(tool string, args any, check func(map[string]any) error) 
 		if f.wait != 0 {
 			undo = append(undo, time.AfterFunc(f.wait, giveUp).Stop)
 		}
-	}})
+	}
+	call, err := f.gate.BeginWith(enforce.WaitForApproval(ctx), tool, args, hooks)
 	for _, stop := range undo {
 		stop()
 	}

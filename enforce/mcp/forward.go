@@ -72,7 +72,7 @@ func (g *Gateway) callTool(ctx context.Context, req *sdk.CallToolRequest) (*sdk.
 	var judgedBy *tool
 	u := e.from
 	return g.passTool(ctx, req, errand{
-		tool: req.Params.Name, server: u.Name, args: req.Params.Arguments,
+		tool: req.Params.Name, server: u.Name, args: req.Params.Arguments, paths: u.locale.paths,
 		check: func(args map[string]any) error {
 			if judgedBy = u.offer.Load().tools[e.name]; judgedBy == nil {
 				return errors.New("the server no longer has it")

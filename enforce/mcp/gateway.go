@@ -35,6 +35,7 @@ type Gateway struct {
 	log       *slog.Logger
 	upstreams []*upstream
 	front     *sdk.Server
+	clients   clients
 
 	publishing sync.Mutex
 	published  atomic.Pointer[directory]
@@ -49,6 +50,7 @@ func Open(ctx context.Context, gate *enforce.Gate, config Config) (*Gateway, err
 	if err := g.addUpstreams(config.Servers); err != nil {
 		return nil, err
 	}
+	g.clients.byUser = map[string][]*sdk.ServerSession{}
 	g.published.Store(new(directory))
 	for _, u := range g.upstreams {
 		g.running.Go(u.keepUp)
@@ -127,10 +129,12 @@ func (g *Gateway) Serve(ctx context.Context, transport sdk.Transport) error {
 	if g.gate.Session(ctx) == nil {
 		return errNoSession
 	}
+	presence, leave := context.WithCancel(ctx)
+	defer leave()
 	if transport == nil {
-		transport = ownStdio()
+		transport = ownStdio(leave)
 	}
-	client, err := g.front.Connect(context.WithValue(ctx, presenceKey{}, ctx), transport, nil)
+	client, err := g.front.Connect(context.WithValue(ctx, presenceKey{}, presence), transport, nil)
 	if err != nil {
 		return err
 	}

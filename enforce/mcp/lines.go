@@ -23,6 +23,7 @@ type lines struct {
 	stray    func(line []byte) error
 	overhear func(*jsonrpc.Request) (taken bool)
 	end      func() error
+	parting  *parting // nil towards a server
 
 	messages chan jsonrpc.Message
 	failure  error // set before messages is closed
@@ -43,6 +44,7 @@ func (l *lines) Connect(context.Context) (sdk.Connection, error) {
 	l.close = sync.OnceValue(func() error { close(l.closed); return l.end() })
 	go func() {
 		l.failure = cmp.Or(l.scan(), io.EOF)
+		l.parting.wait(l.closed)
 		close(l.messages)
 	}()
 	return l, nil
@@ -75,6 +77,7 @@ func (l *lines) scan() error {
 			if r, ok := message.(*jsonrpc.Request); ok && !r.IsCall() && l.overhear != nil && l.overhear(r) {
 				continue
 			}
+			l.parting.note(message, false)
 			select {
 			case l.messages <- message:
 			case <-l.closed:
@@ -128,6 +131,7 @@ func (l *lines) Read(ctx context.Context) (jsonrpc.Message, error) {
 }
 
 func (l *lines) Write(ctx context.Context, message jsonrpc.Message) error {
+	defer l.parting.note(message, true)
 	text, err := jsonrpc.EncodeMessage(message)
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return err

@@ -46,7 +46,9 @@ var listsOf = map[string]lists{
 // every server says when it changes.
 func (g *Gateway) receive(next sdk.MethodHandler) sdk.MethodHandler {
 	return func(ctx context.Context, method string, req sdk.Request) (sdk.Result, error) {
-		ctx = callerOf(ctx, req)
+		if ctx = callerOf(ctx, req); method == "initialize" {
+			g.clients.admit(req)
+		}
 		which, isList := listsOf[method]
 		if !isList {
 			return next(ctx, method, req)

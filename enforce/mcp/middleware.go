@@ -32,7 +32,7 @@ func Middleware(gate *enforce.Gate, options *Options) sdk.Middleware {
 		options = new(Options)
 	}
 	return func(next sdk.MethodHandler) sdk.MethodHandler {
-		m := &middleware{checkpoint: newCheckpoint(gate, options.Wait), identify: options.Identify, next: next}
+		m := &middleware{checkpoint: newCheckpoint(gate, options.Wait), identify: options.Identify, next: next, locale: localeOf(new(Server))}
 		return m.receive
 	}
 }
@@ -41,6 +41,7 @@ type middleware struct {
 	*checkpoint
 	identify func(context.Context, sdk.Request) (context.Context, error)
 	next     sdk.MethodHandler
+	locale   locale
 	schemas  sync.Map // *schemas by tool name
 }
 
@@ -143,7 +144,7 @@ func (m *middleware) callTool(ctx context.Context, method string, req *sdk.CallT
 		return nil, err
 	}
 	return m.passTool(ctx, req, errand{
-		tool: name, args: s.withDefaults(req.Params.Arguments), check: s.fits,
+		tool: name, args: s.withDefaults(req.Params.Arguments), check: s.fits, paths: m.locale.paths,
 		send: func(f *flight, judged json.RawMessage, r reply) (sdk.Result, error) {
 			return handle(m, f, method, func(p *sdk.CallToolParamsRaw) {
 				p.Arguments, p.InputResponses, p.RequestState = judged, r.answers, r.state

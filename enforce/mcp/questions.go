@@ -10,6 +10,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/stilegate/stilegate/enforce"
 )
 
 const (
@@ -156,7 +158,7 @@ func (f *flight) judgeAnswers(answers sdk.InputResponseMap) (judged sdk.InputRes
 		if err != nil {
 			return nil, err
 		}
-		call, err := f.begin(tool, map[string]any{"server": f.server, "tool": f.tool, "answer": answer}, nil)
+		call, err := f.begin(tool, map[string]any{"server": f.server, "tool": f.tool, "answer": answer}, enforce.Hooks{})
 		if err != nil {
 			return nil, err
 		}

@@ -89,7 +89,7 @@ func resourceErrand(tool, server, uri string, send sender[resourceArgs]) errand 
 		}
 	}
 	args.Path = slashes.ReplaceAllString(args.Path, "/")
-	return typed(tool, server, args, func(judged resourceArgs) error {
+	e := typed(tool, server, args, func(judged resourceArgs) error {
 		switch {
 		case err != nil:
 			return errors.New("the URI cannot be parsed")
@@ -100,6 +100,10 @@ func resourceErrand(tool, server, uri string, send sender[resourceArgs]) errand 
 		}
 		return nil
 	}, send)
+	if err == nil && parsed.Scheme == "file" {
+		e.paths = locale{}.paths
+	}
+	return e
 }
 
 var slashes = regexp.MustCompile(`//+`)

@@ -3,9 +3,12 @@ package mcp
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"net/url"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -24,6 +27,7 @@ type upstream struct {
 	Server
 	gateway *Gateway
 	prefix  string
+	locale  locale
 
 	first    *attempt
 	current  atomic.Pointer[attempt] // the live one, or the next
@@ -58,7 +62,7 @@ func (a *attempt) wait(ctx context.Context) (*link, error) {
 }
 
 func newUpstream(g *Gateway, s Server, prefix string) *upstream {
-	u := &upstream{Server: s, gateway: g, prefix: prefix, first: newAttempt(), needed: make(chan struct{}, 1), stale: make(chan struct{}, 1)}
+	u := &upstream{Server: s, gateway: g, prefix: prefix, locale: localeOf(&s), first: newAttempt(), needed: make(chan struct{}, 1), stale: make(chan struct{}, 1)}
 	u.current.Store(u.first)
 	u.offer.Store(new(offer))
 	return u
@@ -158,6 +162,9 @@ func (u *upstream) connect(alive context.Context) (l *link, err error) {
 	}
 	if err != nil {
 		cancel(err)
+		if u.Command != "" && (errors.Is(err, syscall.EPIPE) || errors.Is(err, io.EOF) || errors.Is(err, sdk.ErrConnectionClosed)) {
+			err = fmt.Errorf("it stopped before it had answered as an MCP server: check its command, and the variables that it needs (%w)", err)
+		}
 		return nil, withoutURL(err)
 	}
 	go func() { cancel(l.Wait()) }()

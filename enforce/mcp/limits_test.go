@@ -1,0 +1,73 @@
+package mcp_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stilegate/stilegate/enforce"
+	"github.com/stilegate/stilegate/enforce/mcp"
+	"github.com/stilegate/stilegate/policy"
+)
+
+func TestUncataloguedToolsAreKeptFromTheGatesFiles(t *testing.T) {
+	for _, observe := range []bool{false, true} {
+		pol, err := policy.Compile([]byte("name: test\ndefault: allow"))
+		require.NoError(t, err)
+		r := &rig{T: t, dir: t.TempDir()}
+		r.state = filepath.Join(r.dir, "state")
+		r.gate, err = enforce.Open(t.Context(), enforce.Config{Policy: pol, Dir: r.state, Buffered: true, Observe: observe})
+		require.NoError(t, err)
+		t.Cleanup(func() { require.NoError(t, r.gate.Close()) })
+		r.ctx, r.session = r.start("first")
+		require.NoError(t, os.Symlink(r.state, filepath.Join(r.dir, "link")))
+		server := process(current)
+		server.Args, server.Env["HOME"] = []string{r.dir}, r.dir
+		a, own := r.front(server).connect(current, nil), filepath.Join(r.state, "secret")
+
+		for _, args := range []string{
+			fmt.Sprintf(`{"path": %q}`, own), `{"filePath": "state/secret"}`, `{"paths": ["a", "~/state/secret"]}`,
+			`{"edits": [{"destination": "link/new"}]}`, `{"path": "absent/../state"}`,
+		} {
+			assert.Contains(t, a.fails("echo", args), "guard:self", args)
+		}
+		for _, args := range []string{fmt.Sprintf(`{"text": %q}`, own), `{"path": "."}`, `{"path": "states"}`, `{"path": ""}`} {
+			a.runs("echo", args)
+		}
+		_, err = a.ReadResource(t.Context(), &sdk.ReadResourceParams{URI: "file://" + filepath.ToSlash(own)})
+		assert.ErrorContains(t, err, "guard:self")
+	}
+}
+
+func TestACallersOldestProtocolSessionIsEnded(t *testing.T) {
+	r := newRig(t, "").front(process(current))
+	handler := r.gateway.Handler(func(*http.Request) (context.Context, error) { return r.ctx, nil })
+	post := func(session, method string) *httptest.ResponseRecorder {
+		w, req := httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", strings.NewReader(
+			`{"jsonrpc": "2.0", "id": 1, "method": "`+method+`", "params": {"protocolVersion": "`+earlier+`", "capabilities": {}}}`))
+		req.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}, "Mcp-Session-Id": {session}}
+		handler.ServeHTTP(w, req)
+		return w
+	}
+	var sessions []string
+	for range 1001 {
+		sessions = append(sessions, post("", "initialize").Header().Get("Mcp-Session-Id"))
+	}
+	assert.Eventually(t, func() bool { return post(sessions[0], "ping").Code == http.StatusNotFound }, patient, often)
+	assert.Equal(t, http.StatusOK, post(sessions[1], "ping").Code)
+}
+
+func TestAProgramThatIsNoServerIsNamedAsSuch(t *testing.T) {
+	r := newRig(t, "")
+	_, err := mcp.Open(r.ctx, r.gate, mcp.Config{Servers: []mcp.Server{{Name: "mute", Command: os.Args[0], Args: []string{"-test.list=^$"}}}})
+	assert.ErrorContains(t, err, `server "mute": it stopped before it had answered`)
+}

@@ -1,0 +1,87 @@
+package mcp
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// A locale is where a server's relative paths may start. One on another machine has none.
+type locale struct {
+	folders []string
+	home    string
+}
+
+// localeOf takes the working folder, and each folder on the command line, since
+// file servers start at those that they are told to serve.
+func localeOf(s *Server) (l locale) {
+	if s.URL != "" {
+		return l
+	}
+	if l.home = s.Env["HOME"]; l.home == "" {
+		l.home, _ = os.UserHomeDir() // without one, ~ is a name like any other
+	}
+	start, _ := filepath.Abs(s.Dir) // without a working folder only absolute paths are seen
+	for _, word := range append([]string{"."}, s.Args...) {
+		for _, path := range (locale{[]string{start}, l.home}).meanings(word) {
+			if info, err := os.Stat(path); err == nil && info.IsDir() && !slices.Contains(l.folders, path) {
+				l.folders = append(l.folders, path)
+			}
+		}
+	}
+	return l
+}
+
+// paths returns the files that arguments seem to name, so that a tool which the
+// catalogue does not describe is still kept from the gate's own.
+func (l locale) paths(args map[string]any) []string { return l.collect(nil, args, false) }
+
+func (l locale) collect(paths []string, value any, isPath bool) []string {
+	switch v := value.(type) {
+	case map[string]any:
+		for key, member := range v {
+			paths = l.collect(paths, member, namesPath(key))
+		}
+	case []any:
+		for _, item := range v {
+			paths = l.collect(paths, item, isPath)
+		}
+	case string:
+		if isPath {
+			paths = append(paths, l.meanings(v)...)
+		}
+	}
+	return paths
+}
+
+func namesPath(key string) bool {
+	key = strings.TrimSuffix(strings.ToLower(key), "s")
+	return slices.ContainsFunc([]string{"path", "file", "filename", "file_name", "dir", "directory", "folder", "source", "src", "destination", "dest", "target"},
+		func(ending string) bool { return strings.HasSuffix(key, ending) })
+}
+
+const maxPath = 4096
+
+// meanings returns the absolute paths that a server could take a word for. Some
+// servers drop ".." before they follow links, and some after.
+func (l locale) meanings(word string) (paths []string) {
+	add := func(path string) {
+		for _, spelling := range slices.Compact([]string{filepath.Clean(path), path}) {
+			if len(spelling) <= maxPath {
+				paths = append(paths, spelling)
+			}
+		}
+	}
+	if word = strings.Trim(word, " \t\r\n\"'"); filepath.IsAbs(word) {
+		add(word)
+		return paths
+	}
+	if rest, ok := strings.CutPrefix(word, "~"); ok && l.home != "" {
+		add(l.home + rest)
+	}
+	for _, folder := range l.folders {
+		add(folder + string(filepath.Separator) + word)
+	}
+	return paths
+}
