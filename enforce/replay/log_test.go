@@ -182,6 +182,6 @@ func TestLogNamesNoFolderOfTheMachine(t *testing.T) {
 
 	for e, err := range audit.Read(t.Context(), config.Log, audit.Query{Unmasked: true}) {
 		require.NoError(t, err)
-		assert.NotContains(t, fmt.Sprintf("%s", e.Raw), t.Name())
+		assert.NotContains(t, string(e.Raw), t.Name())
 	}
 }
