@@ -1,7 +1,9 @@
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 MODULES := $(dir $(shell find . -name go.mod -not -path '*/testdata/*' -not -path './.*' | sort))
+PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64 windows-arm64
+VERSION = $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 
-.PHONY: test lint vet bench mcp-tools
+.PHONY: dist test lint vet bench mcp-tools
 
 test: mcp-tools
 	@.ci/postgres
@@ -25,3 +27,15 @@ bin/golangci-lint: Makefile
 bench:
 	@.ci/postgres
 	cd bench && go run . -calls "$(abspath $(CALLS))" $(ARGS)
+
+# An archive for each of PLATFORMS, with the program and its manual.
+dist:
+	rm -rf dist
+	@set -e; version=$(VERSION); for p in $(PLATFORMS); do \
+		name=stilegate-$$version-$$p; echo $$name; mkdir -p dist/$$name; \
+		CGO_ENABLED=0 GOOS=$${p%-*} GOARCH=$${p#*-} go build -trimpath -ldflags='-s -w' -o dist/$$name/ ./cmd/stilegate; \
+		cp -R README.md docs dist/$$name; \
+		case $$p in windows-*) (cd dist && zip -qr $$name.zip $$name);; *) tar -C dist -czf dist/$$name.tar.gz $$name;; esac; \
+		rm -r dist/$$name; \
+	done
+	cd dist && shasum -a 256 stilegate-* > SHA256SUMS
