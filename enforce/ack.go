@@ -42,7 +42,7 @@ const longestWait = 7 * 24 * time.Hour
 // enforcer that is not in the gate's hands, such as a robot's controller.
 // Whatever the verdict, the enforcer must report to [Gate.Acknowledge] in time,
 // or any gate on the state raises an alert. A refusal is therefore no error.
-// With an error nothing is bound, and the call must not run.
+// With an error, such as [ErrUnacknowledged], nothing is bound, and the call must not run.
 func (g *Gate) Bind(ctx context.Context, tool string, args any, config BindConfig) (*Binding, error) {
 	s := g.sessionOf(ctx)
 	if s == nil {
@@ -50,6 +50,9 @@ func (g *Gate) Bind(ctx context.Context, tool string, args any, config BindConfi
 	}
 	if config.Enforcer = cmp.Or(config.Enforcer, s.agent.ID); config.Enforcer == "" || config.Within < 0 || config.Within > longestWait || g.attached {
 		return nil, errors.New("a binding decision needs a gate that runs calls, an enforcer with an id, and a wait of at most 7 days")
+	}
+	if g.owed.full(config.Enforcer) {
+		return nil, ErrUnacknowledged
 	}
 	stated, err := newFacts(config.Facts)
 	if err == nil {
@@ -64,7 +67,7 @@ func (g *Gate) Bind(ctx context.Context, tool string, args any, config BindConfi
 		return nil, err
 	}
 
-	b := &Binding{ID: c.receipt.ID, Decision: c.decision, Enforcer: config.Enforcer, Due: time.Now().Add(cmp.Or(config.Within, time.Minute)).UTC()}
+	b := &Binding{ID: c.receipt.ID, Decision: c.decision, Enforcer: config.Enforcer, Due: g.store.Now().Add(cmp.Or(config.Within, time.Minute)).UTC()}
 	if c.held != nil {
 		b.Held = c.held.ID
 	}
@@ -140,7 +143,7 @@ func (g *Gate) Acknowledge(ctx context.Context, id audit.ID, ack Ack) (*evidence
 	}
 
 	report := b.Acknowledgement
-	report.Applied, report.Late = &ack.Applied, b.Late || b.Applied == nil && time.Now().After(b.Due)
+	report.Applied, report.Late = &ack.Applied, b.Late || b.Applied == nil && g.store.Now().After(b.Due)
 	switch {
 	case b.Verdict.Stricter(ack.Applied):
 		report.Problem = fmt.Sprintf("the verdict was %s, and it applied %s", b.Verdict, ack.Applied)

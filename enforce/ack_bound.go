@@ -19,7 +19,7 @@ import (
 
 const (
 	boundKeys = "ack/1/bound/"
-	dueKeys   = "ack/1/due/" // only the time, and only until a report or the alert
+	dueKeys   = "ack/1/due/" // the time and the enforcer, until a report or the alert
 )
 
 // A bound is a decision that an enforcer has, as the store keeps it.
@@ -68,11 +68,12 @@ func (g *Gate) keepBound(ctx context.Context, c *Call, to *Binding) error {
 		return err
 	}
 	err := g.store.Update(ctx, func(tx store.Tx) error {
-		return errors.Join(b.save(tx, 0), tx.Put(dueKeys+to.ID.String(), []byte(to.Due.Format(time.RFC3339Nano)), 0))
+		return errors.Join(b.save(tx, 0), tx.Put(dueKeys+to.ID.String(), dueRecord(to.Due, to.Enforcer), 0))
 	})
 	if err != nil {
 		return err
 	}
+	g.owed.add(to.Enforcer, 1)
 	event := b.event(evidence.KindBinding, c.agent, &b.Acknowledgement)
 	event.Behind = g.config.Buffered
 	if err = g.log.event(event, nil); err == nil && to.Verdict.Runs() {
@@ -115,8 +116,11 @@ func (g *Gate) conclude(ctx context.Context, b *bound, kind string, a *evidence.
 		if now.Acknowledgement = *a; a.Applied != nil {
 			now.Args, now.Facts = nil, nil
 		}
-		return errors.Join(now.save(tx, max(time.Until(b.Due), 0)+longestWait), tx.Delete(dueKeys+b.Decision.String()))
+		return errors.Join(now.save(tx, max(b.Due.Sub(g.store.Now()), 0)+longestWait), tx.Delete(dueKeys+b.Decision.String()))
 	})
+	if err == nil && open {
+		g.owed.add(b.Enforcer, -1)
+	}
 	switch c, ours := call.(*Call); {
 	case err != nil && ours:
 		g.outside.Store(b.Decision, c)
@@ -156,7 +160,7 @@ func (g *Gate) endElsewhere(ctx context.Context, b *bound, r *report, open bool)
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
 
-	c := &Call{request: request{tool: b.Called}, gate: g, edition: g.inForce.Load(), session: s, caller: ctx, ctx: ctx, at: time.Now()}
+	c := &Call{request: request{tool: b.Called}, gate: g, edition: g.inForce.Load(), session: s, caller: ctx, ctx: ctx, at: g.store.Now()}
 	c.action = verdict.Action{Tool: b.Called, Agent: b.Agent, Time: c.at, Session: verdict.Session{ID: s.id, Task: s.task}}
 	_, args, _ := canon.Args(b.Args) // those of a refused call may be none
 	c.hash, c.receipt.ID = canon.Hash(b.Called, args), b.Decision

@@ -64,14 +64,15 @@ func (g *Gate) sweep(ctx context.Context) (next time.Duration, err error) {
 		return true
 	})
 	var overdue []audit.ID
-	next = longestWait
+	next, counts := longestWait, map[string]int{}
 	err = g.store.View(ctx, func(r store.Reader) error {
 		return r.Scan(dueKeys, func(key string, value []byte) error {
 			var id audit.ID
-			var due time.Time
-			err := errors.Join(id.UnmarshalText([]byte(strings.TrimPrefix(key, dueKeys))), due.UnmarshalText(value))
-			if delete(concluded, id); time.Until(due) > 0 {
-				next = min(next, time.Until(due))
+			due, enforcer, err := readDue(value)
+			err = errors.Join(err, id.UnmarshalText([]byte(strings.TrimPrefix(key, dueKeys))))
+			counts[enforcer]++
+			if delete(concluded, id); due.Sub(g.store.Now()) > 0 {
+				next = min(next, due.Sub(g.store.Now()))
 			} else {
 				overdue = append(overdue, id)
 			}
@@ -81,6 +82,7 @@ func (g *Gate) sweep(ctx context.Context) (next time.Duration, err error) {
 	if err != nil {
 		return 0, err
 	}
+	g.owed.set(counts)
 	for id := range concluded {
 		g.outside.Delete(id)
 	}
@@ -99,18 +101,18 @@ func (g *Gate) giveUp(ctx context.Context, id audit.ID) error {
 	var b *bound
 	err := g.store.Update(ctx, func(tx store.Tx) error {
 		b = nil
-		var due time.Time
 		value, err := tx.Get(dueKeys + id.String())
 		if value == nil || err != nil {
 			return err
 		}
-		if err := due.UnmarshalText(value); err != nil || time.Until(due) > 0 {
+		due, enforcer, err := readDue(value)
+		if err != nil || due.Sub(g.store.Now()) > 0 {
 			return err
 		}
 		if b, err = loadBound(tx, id); err != nil {
 			return err
 		}
-		return tx.Put(dueKeys+id.String(), []byte(time.Now().Add(10*time.Second).Format(time.RFC3339Nano)), 0)
+		return tx.Put(dueKeys+id.String(), dueRecord(g.store.Now().Add(10*time.Second), enforcer), 0)
 	})
 	if b == nil || err != nil {
 		return err

@@ -98,6 +98,7 @@ type Gate struct {
 	versions
 
 	outside sync.Map // the calls that this process has bound to enforcers, by audit.ID
+	owed    owed
 
 	attached bool // for people only: see Attach
 	swapping sync.Mutex

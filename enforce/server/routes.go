@@ -87,6 +87,9 @@ func describe(err error) (status int, text string) {
 	if r, ok := errors.AsType[*enforce.Refusal](err); ok && r.Rule != verdict.GuardFault {
 		return http.StatusForbidden, r.Error()
 	}
+	if errors.Is(err, enforce.ErrUnacknowledged) {
+		return http.StatusTooManyRequests, err.Error()
+	}
 	if errors.Is(err, pool.ErrFull) {
 		return http.StatusServiceUnavailable, err.Error()
 	}

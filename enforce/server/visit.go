@@ -88,7 +88,7 @@ func (s *Server) sessionFor(v *visit, q *question) (*pool.Lease, error) {
 	case len(v.Enforces) == 0:
 		return nil, fail(http.StatusForbidden, "the credential is that of agent %q: only an enforcer can name another agent, role, level, session or task, or state facts", own.Agent.ID)
 	case !slices.Contains(v.Enforces, "*") && !slices.Contains(v.Enforces, asked.Agent.Role):
-		return nil, fail(http.StatusForbidden, "the credential enforces the roles %q, and not %q", v.Enforces, asked.Agent.Role)
+		return nil, fail(http.StatusForbidden, "the credential enforces the roles %q, and not %q: the request must give the agent's role", v.Enforces, asked.Agent.Role)
 	case v.frozen != nil:
 		return nil, v.frozen
 	}
