@@ -151,6 +151,8 @@ func (e *edition) objection(sender *reach, l *identity.Link) *verdict.Decision {
 	switch {
 	case sender != nil && sender.denial != nil:
 		return sender.denial
+	case len(e.roles) > 0 && l.Role == "":
+		return guardScope.because("The session was started without a role, and the policy has roles: give it one of them.")
 	case len(e.roles) > 0 && e.roles[l.Role] == nil:
 		return guardScope.because(fmt.Sprintf("The policy has no role %q.", l.Role))
 	case sender == nil:

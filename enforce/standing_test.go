@@ -25,3 +25,17 @@ func TestHandoffKeepsTheStricterSandbox(t *testing.T) {
 		assert.Equal(t, step[1], s.reach.Load().role.Sandbox)
 	}
 }
+
+func TestAMissingRoleIsToldFromAnUnknownOne(t *testing.T) {
+	p, err := policy.Compile([]byte(`{name: t, default: allow, roles: {billing: {tools: [refund]}}}`))
+	require.NoError(t, err)
+	e, err := DryRun(t.Context(), Config{Policy: p})
+	require.NoError(t, err)
+	defer e.Close()
+
+	for role, want := range map[string]string{"": "without a role", "biling": `no role "biling"`} {
+		ctx, _, err := e.gate.Start(t.Context(), SessionConfig{Role: role})
+		require.NoError(t, err)
+		assert.Contains(t, e.gate.Check(ctx, "refund", "{}").Reason, want)
+	}
+}
