@@ -1,0 +1,109 @@
+// Package manual_test holds the README, the pages under docs and the policy's
+// JSON Schema to the product.
+package manual_test
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stilegate/stilegate/policy"
+)
+
+const root = "../.."
+
+var (
+	fenced    = regexp.MustCompile("(?ms)^ *```(\\w*)\n(.*?)^ *```$")
+	codeSpan  = regexp.MustCompile("`[^`\n]*`")
+	link      = regexp.MustCompile(`\]\(([^)\s]+)[^)]*\)`)
+	heading   = regexp.MustCompile(`(?m)^#+ (.*)$`)
+	notInSlug = regexp.MustCompile(`[^\pL\pN _-]`)
+	named     = regexp.MustCompile(`(?m)^name:`)
+	goFile    = regexp.MustCompile("`([\\w/]+/\\w+\\.go)`")
+)
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return strings.ReplaceAll(string(data), "\r\n", "\n")
+}
+
+func pages(t *testing.T) []string {
+	paths, err := filepath.Glob(filepath.Join(root, "docs", "*.md"))
+	require.NoError(t, err)
+	require.NotEmpty(t, paths)
+	return append(paths, filepath.Join(root, "README.md"))
+}
+
+func prose(t *testing.T, page string) string { return fenced.ReplaceAllString(read(t, page), "") }
+
+// anchors returns the fragments that GitHub gives a page's headings.
+func anchors(t *testing.T, page string) (slugs []string) {
+	for _, m := range heading.FindAllStringSubmatch(prose(t, page), -1) {
+		slugs = append(slugs, strings.ReplaceAll(notInSlug.ReplaceAllString(strings.ToLower(m[1]), ""), " ", "-"))
+	}
+	return slugs
+}
+
+func TestLinksResolve(t *testing.T) {
+	var linked []string
+	for _, page := range pages(t) {
+		for _, m := range link.FindAllStringSubmatch(codeSpan.ReplaceAllString(prose(t, page), ""), -1) {
+			if strings.Contains(m[1], "://") {
+				continue
+			}
+			target := page
+			path, anchor, _ := strings.Cut(m[1], "#")
+			if path != "" {
+				target = filepath.Join(filepath.Dir(page), path)
+			}
+			_, err := os.Stat(target)
+			if assert.NoError(t, err, page) && anchor != "" {
+				assert.True(t, slices.Contains(anchors(t, target), anchor), "%s links to %s, which is no heading", page, m[1])
+			}
+			linked = append(linked, target)
+		}
+	}
+	assert.Contains(t, linked, filepath.Join(root, "docs", "policy.md"))
+}
+
+func TestTheArchitecturePageNamesFilesThatExist(t *testing.T) {
+	files := goFile.FindAllStringSubmatch(prose(t, filepath.Join(root, "docs", "architecture.md")), -1)
+	require.NotEmpty(t, files)
+	for _, m := range files {
+		assert.FileExists(t, filepath.Join(root, m[1]))
+	}
+}
+
+// Every YAML block is a policy, or one that lacks only its name. Fence other YAML as yml.
+func TestPolicySnippetsCompile(t *testing.T) {
+	schema, found := compileSchema(t), 0
+	for _, page := range pages(t) {
+		for _, m := range fenced.FindAllStringSubmatch(read(t, page), -1) {
+			if m[1] != "yaml" {
+				continue
+			}
+			found++
+			t.Run(filepath.Base(page), func(t *testing.T) {
+				source := m[2]
+				if !named.MatchString(source) {
+					source += "name: fragment\n"
+				}
+				pol, err := policy.Compile([]byte(source))
+				require.NoError(t, err, source)
+				assert.NoError(t, validate(t, schema, source))
+				for _, warning := range pol.Warnings() {
+					assert.Contains(t, warning.Message, "the key is not whole", "only keys may be cut short, in:\n%s", source)
+				}
+			})
+		}
+	}
+	assert.NotZero(t, found)
+}
