@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/stilegate/stilegate/enforce/internal/canon"
 	"github.com/stilegate/stilegate/enforce/sandbox"
@@ -28,7 +27,7 @@ func (r *run) logBlock(b sandbox.Block) {
 	}
 	of := r.call
 	c := &Call{
-		request: request{tool: tool}, at: time.Now(), ctx: context.WithoutCancel(r.ctx),
+		request: request{tool: tool}, at: of.gate.store.Now(), ctx: context.WithoutCancel(r.ctx),
 		gate: of.gate, edition: of.edition, session: of.session, standing: of.standing, isolation: of.isolation,
 	}
 	c.decision = *guardSandbox.because(fmt.Sprintf("The sandbox refused %s, in the command of decision %s.", what, of.receipt.ID))

@@ -69,7 +69,7 @@ func (g *Gate) Freeze(ctx context.Context, f verdict.Frozen) error {
 }
 
 func (g *Gate) freeze(ctx context.Context, f *verdict.Frozen) (receipt audit.Receipt, err error) {
-	f.Time = time.Now().UTC()
+	f.Time = g.store.Now().UTC()
 	stored := g.freezes.Add(ctx, f)
 	if g.log.Log != nil {
 		receipt, err = g.log.Event(&audit.Event{Kind: "freeze", Time: f.Time, Body: f}, nil)

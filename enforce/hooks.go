@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"time"
 
 	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/enforce/alert"
@@ -121,7 +120,7 @@ func (s *Session) Reaches(tool string) bool {
 // Another definition is held for a person, like a call, and Pin returns that
 // request until it is approved; the new definition is then the remembered one.
 func (g *Gate) Pin(ctx context.Context, name string, definition json.RawMessage) (*approval.Held, error) {
-	e, now := g.inForce.Load(), time.Now().UTC()
+	e, now := g.inForce.Load(), g.store.Now().UTC()
 	h, err := g.keeper.Pin(ctx, &approval.Held{
 		Time: now, Tool: name, Args: definition, Policy: e.policy.ID(),
 		Rule: verdict.GuardChanged, Severity: verdict.High,

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/stilegate/stilegate/enforce/internal/canon"
 	"github.com/stilegate/stilegate/taint"
@@ -28,7 +27,7 @@ func (s *Session) Label(ctx context.Context, label string, content any) error {
 	}
 	text, err := resultBytes(content)
 	if err == nil {
-		origin := taint.Origin{Tool: "the host", Time: time.Now()}
+		origin := taint.Origin{Tool: "the host", Time: s.gate.store.Now()}
 		err = s.memory.Learn(ctx, origin, []string{label}, canon.Result(text), nil)
 	}
 	if err != nil {

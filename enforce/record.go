@@ -4,13 +4,33 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"time"
 
 	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/enforce/internal/canon"
 )
 
 // A recorder is the gate's log. Its zero value, for dry runs, keeps nothing.
-type recorder struct{ *audit.Log }
+type recorder struct {
+	*audit.Log
+	now func() time.Time // the store's, so that the entries of all machines agree
+}
+
+func (r recorder) Event(e *audit.Event, content *audit.Content) (audit.Receipt, error) {
+	r.stamp(&e.Time)
+	return r.Log.Event(e, content)
+}
+
+func (r recorder) Outcome(o *audit.Outcome, content *audit.Content) error {
+	r.stamp(&o.Time)
+	return r.Log.Outcome(o, content)
+}
+
+func (r recorder) stamp(t *time.Time) {
+	if t.IsZero() {
+		*t = r.now()
+	}
+}
 
 func (r recorder) event(e *audit.Event, content *audit.Content) error {
 	if r.Log == nil {

@@ -61,7 +61,7 @@ func (g *Gate) openState(ctx context.Context) (secret, error) {
 	if err != nil {
 		return nil, err
 	}
-	g.log = recorder{log}
+	g.log = recorder{log, g.store.Now}
 	g.closers = append(g.closers, log.Close)
 	return secret, nil
 }
@@ -89,13 +89,18 @@ func makeStateDir(dir string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	if entries, err := os.ReadDir(dir); err != nil || len(entries) > 0 {
+	ignore := filepath.Join(dir, ".gitignore")
+	own := 0
+	if info, err := os.Lstat(ignore); err == nil && info.Size() == 0 {
+		own++ // a full disk or a crash cut the last try short
+	}
+	if entries, err := os.ReadDir(dir); err != nil || len(entries) > own {
 		return err
 	}
 	if err := os.Chmod(dir, 0o700); err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o600)
+	return os.WriteFile(ignore, []byte("*\n"), 0o600)
 }
 
 func (c *Config) logStorage() audit.Storage {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net"
 	"strconv"
-	"time"
 
 	"github.com/stilegate/stilegate/enforce/internal/dial"
 	"github.com/stilegate/stilegate/verdict"
@@ -41,7 +40,7 @@ func (c *Call) endUnanswered(cause error, connected bool) error {
 // overrule logs a second decision, which stops a call that was let through.
 func (c *Call) overrule(d *verdict.Decision) *Refusal {
 	again := &Call{
-		request: request{tool: c.tool, hashOnly: c.hashOnly}, at: time.Now(), ctx: context.WithoutCancel(c.caller),
+		request: request{tool: c.tool, hashOnly: c.hashOnly}, at: c.gate.store.Now(), ctx: context.WithoutCancel(c.caller),
 		gate: c.gate, edition: c.edition, session: c.session, standing: c.standing, facts: c.facts,
 		given: c.given, judged: c.judged, changed: c.changed, decision: *d,
 	}

@@ -38,8 +38,8 @@ func makeCredentialCommand() *cobra.Command {
 	f.StringArrayVar(&c.Enforces, "enforces", nil, "list it as an enforcer for the agents in this `role`, or * for all; may be repeated")
 	cmd.MarkFlagsOneRequired("agent")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		c.Facts, c.Expires = []byte(facts), time.Now().Add(lasts)
 		return o.with(cmd, enforce.Attach, func(gate *enforce.Gate) error {
+			c.Facts, c.Expires = []byte(facts), gate.Store().Now().Add(lasts)
 			secret, err := server.Issue(cmd.Context(), gate, c)
 			if err == nil {
 				fmt.Println(secret)

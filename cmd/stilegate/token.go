@@ -58,13 +58,13 @@ func makeTokenCommand() *cobra.Command {
 				return err
 			}
 		}
-		if f.Changed("for") {
-			h.Until = time.Now().Add(lasts)
-		}
 		if h.Message = []byte(message); !scope.IsZero() {
 			h.Scope = &scope
 		}
 		return o.withGate(cmd, func(gate *enforce.Gate) error {
+			if f.Changed("for") {
+				h.Until = gate.Store().Now().Add(lasts)
+			}
 			token, err := gate.Invite(cmd.Context(), h)
 			if err == nil {
 				fmt.Println(token)

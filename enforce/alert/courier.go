@@ -81,7 +81,7 @@ func (c *courier) round(ctx context.Context) (pause time.Duration, err error) {
 	err = c.store.View(ctx, func(r store.Reader) error {
 		due, pause = nil, lastRetry
 		return scanTickets(r, c.tickets, func(t *ticket) {
-			if pause = min(pause, time.Until(t.Due)); !t.Due.After(time.Now()) {
+			if pause = min(pause, t.Due.Sub(c.store.Now())); !t.Due.After(c.store.Now()) {
 				due = append(due, t)
 			}
 		})
@@ -118,7 +118,7 @@ func (c *courier) issue(ctx context.Context) error {
 		err := read(tx)
 		for n := max(*cmp.Or(cursor, new(int64)), last-keepMost) + 1; err == nil && n <= last; n++ {
 			var a *Alert
-			if a, err = load[Alert](tx, numbered(alertKeys, n)); a != nil && (cursor != nil || time.Since(a.Time) < backlog) {
+			if a, err = load[Alert](tx, numbered(alertKeys, n)); a != nil && (cursor != nil || c.store.Now().Sub(a.Time) < backlog) {
 				err = save(tx, numbered(c.tickets, n), keepFor, ticket{Sink: c.sink.Name, Number: n})
 			}
 		}
@@ -134,13 +134,13 @@ func (c *courier) deliver(ctx context.Context, key string) error {
 	var a *Alert
 	err := c.store.Update(ctx, func(tx store.Tx) (err error) {
 		a = nil
-		if t, err = load[ticket](tx, key); t == nil || t.Due.After(time.Now()) {
+		if t, err = load[ticket](tx, key); t == nil || t.Due.After(c.store.Now()) {
 			return err
 		}
 		if a, err = load[Alert](tx, numbered(alertKeys, t.Number)); a == nil {
 			return errors.Join(err, tx.Delete(key))
 		}
-		t.Due = time.Now().Add(claimFor)
+		t.Due = c.store.Now().Add(claimFor)
 		return save(tx, key, keepFor, t)
 	})
 	if a == nil || err != nil {
@@ -148,7 +148,7 @@ func (c *courier) deliver(ctx context.Context, key string) error {
 	}
 	failure := c.send(ctx, *a)
 	if failure != nil {
-		t.Due, t.Error = time.Now().Add(min(firstRetry<<min(t.Tries, 16), lastRetry)), cut(failure.Error(), maxName)
+		t.Due, t.Error = c.store.Now().Add(min(firstRetry<<min(t.Tries, 16), lastRetry)), cut(failure.Error(), maxName)
 		t.Tries++
 		failure = errNotTaken
 	}

@@ -56,7 +56,7 @@ const maxPending = 10_000
 // I/O, and the alert is stored moments later.
 func (o *Outbox) Raise(a *Alert, receipt audit.Receipt) {
 	own := *a
-	own.ID, own.Time, own.Count = "", time.Now(), 1
+	own.ID, own.Time, own.Count = "", o.store.Now(), 1
 	own.trim()
 	o.mu.Lock()
 	defer o.mu.Unlock()

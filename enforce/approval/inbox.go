@@ -26,7 +26,7 @@ var errEnough = errors.New("enough")
 // List returns pending calls, oldest first: those after the id after, which may
 // be empty, and at most limit of them unless that is 0.
 func (in *Inbox) List(ctx context.Context, after string, limit int) (page []*Held, err error) {
-	now := time.Now()
+	now := in.store.Now()
 	err = in.store.View(ctx, func(r store.Reader) error {
 		page = []*Held{}
 		return r.Scan(pendingKeys, func(key string, value []byte) error {
@@ -64,7 +64,7 @@ func (in *Inbox) get(ctx context.Context, id string) (h *Held, roster *Roster, e
 		return nil, nil, ErrNotFound
 	}
 	err = in.store.View(ctx, func(r store.Reader) error {
-		if h, err = load(r, id); err == nil {
+		if h, err = load(r, id, in.store.Now()); err == nil {
 			roster, err = loadRoster(r, h.Policy.Name)
 		}
 		return err
@@ -112,7 +112,7 @@ func (in *Inbox) Wait(ctx context.Context, id string) (*Held, error) {
 		}
 		select {
 		case <-changed:
-		case <-time.After(time.Until(h.Expires)):
+		case <-time.After(h.Expires.Sub(in.store.Now())):
 		case <-ctx.Done():
 			return h, ctx.Err()
 		}

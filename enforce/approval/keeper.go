@@ -27,6 +27,9 @@ func NewKeeper(s store.Store, holdFor time.Duration, log func(*audit.Event) erro
 // Inbox returns the people's side.
 func (k *Keeper) Inbox() *Inbox { return &k.inbox }
 
+// now is the store's time, so that a call expires at once on every machine.
+func (k *Keeper) now() time.Time { return k.inbox.store.Now() }
+
 // Peek returns the request that stands for call.Act, or nil. It changes nothing.
 func (k *Keeper) Peek(ctx context.Context, call *Held, roster *Roster) (h *Held, err error) {
 	err = k.inbox.store.View(ctx, func(r store.Reader) error {
@@ -42,11 +45,11 @@ func (k *Keeper) Peek(ctx context.Context, call *Held, roster *Roster) (h *Held,
 // standing returns the latest request for the call's act as it stands under
 // roster, and whether that differs from what is stored.
 func (k *Keeper) standing(r store.Reader, call *Held, roster *Roster) (h *Held, stale bool, err error) {
-	if h, err = loadAct(r, call.Act); h == nil || err != nil {
+	if h, err = loadAct(r, call.Act, k.now()); h == nil || err != nil {
 		return nil, false, err
 	}
 	// Recorded calls bring their own clock.
-	late := !time.Now().Before(h.Expires) || call.Time.Sub(h.Time) >= k.holdFor
+	late := !k.now().Before(h.Expires) || call.Time.Sub(h.Time) >= k.holdFor
 	switch {
 	case h.State == Rejected && late:
 		return nil, false, nil
@@ -66,8 +69,8 @@ func (k *Keeper) standing(r store.Reader, call *Held, roster *Roster) (h *Held, 
 // one if none does. An expired request is returned once, and a rejected one
 // until it would have expired; after that the act can be asked for again.
 func (k *Keeper) Hold(ctx context.Context, call *Held, roster *Roster) (h *Held, isNew bool, err error) {
-	call.ID, call.State, call.Size = newID(), Pending, len(call.Args)
-	call.Expires = time.Now().Add(k.holdFor).UTC()
+	call.ID, call.State, call.Size = k.newID(), Pending, len(call.Args)
+	call.Expires = k.now().Add(k.holdFor).UTC()
 	err = k.inbox.store.Update(ctx, func(tx store.Tx) error {
 		var stale bool
 		if h, stale, err = k.standing(tx, call, roster); err != nil {
@@ -78,13 +81,13 @@ func (k *Keeper) Hold(ctx context.Context, call *Held, roster *Roster) (h *Held,
 				call.RanBefore = h.RanBefore
 			}
 			h = call
-			return create(tx, call)
+			return create(tx, call, k.now())
 		}
 		if h.State == Expired {
 			err = tx.Delete(actKeys + h.Act)
 		}
 		if stale {
-			err = errors.Join(err, save(tx, h))
+			err = errors.Join(err, save(tx, h, k.now()))
 		}
 		return err
 	})
@@ -92,8 +95,8 @@ func (k *Keeper) Hold(ctx context.Context, call *Held, roster *Roster) (h *Held,
 }
 
 // newID returns an id that sorts by time, and that a person can type.
-func newID() string {
-	return fmt.Sprintf("%011x-%s", time.Now().UnixMilli(), strings.ToLower(rand.Text()[:8]))
+func (k *Keeper) newID() string {
+	return fmt.Sprintf("%011x-%s", k.now().UnixMilli(), strings.ToLower(rand.Text()[:8]))
 }
 
 // ErrSpent says that an approval was used, rejected or expired in the meantime.
@@ -102,14 +105,14 @@ var ErrSpent = errors.New("the approval is no longer there to use")
 // Use spends an approval. Of any number of callers, in any process, one succeeds.
 func (k *Keeper) Use(ctx context.Context, id string, roster *Roster) error {
 	return k.inbox.store.Update(ctx, func(tx store.Tx) error {
-		h, err := load(tx, id)
+		h, err := load(tx, id, k.now())
 		if err != nil {
 			return err
 		}
 		if !h.open() || len(roster.unmet(h)) > 0 {
 			return ErrSpent
 		}
-		h.State, h.RanBefore = Used, time.Now().UTC()
-		return save(tx, h)
+		h.State, h.RanBefore = Used, k.now().UTC()
+		return save(tx, h, k.now())
 	})
 }

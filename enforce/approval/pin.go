@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/policy"
@@ -54,15 +53,15 @@ func (k *Keeper) Pin(ctx context.Context, change *Held, roster *Roster) (h *Held
 		case err != nil:
 			return err
 		case h == nil || h.State == Used || h.State == Expired:
-			call.ID, call.State, call.Size = newID(), Pending, len(call.Args)
-			call.Expires, call.Needs = time.Now().Add(k.holdFor).UTC(), []policy.Approvers{{Rule: call.Rule, Count: 1}}
+			call.ID, call.State, call.Size = k.newID(), Pending, len(call.Args)
+			call.Expires, call.Needs = k.now().Add(k.holdFor).UTC(), []policy.Approvers{{Rule: call.Rule, Count: 1}}
 			h, entry.Step = &call, "changed"
-			return create(tx, h)
+			return create(tx, h, k.now())
 		case h.State == Approved: // its votes are in the log already
 			h.State, entry.Step = Used, "accepted"
-			return errors.Join(save(tx, h), tx.Put(key, now, 0))
+			return errors.Join(save(tx, h, k.now()), tx.Put(key, now, 0))
 		case stale:
-			return save(tx, h)
+			return save(tx, h, k.now())
 		}
 		return nil
 	})

@@ -45,7 +45,7 @@ func decode(value []byte, now time.Time) (*Held, error) {
 	return h, nil
 }
 
-func load(r store.Reader, id string) (*Held, error) {
+func load(r store.Reader, id string, now time.Time) (*Held, error) {
 	value, err := r.Get(pendingKeys + id)
 	if value == nil && err == nil {
 		value, err = r.Get(settledKeys + id)
@@ -56,7 +56,7 @@ func load(r store.Reader, id string) (*Held, error) {
 	if value == nil {
 		return nil, ErrNotFound
 	}
-	h, err := decode(value, time.Now())
+	h, err := decode(value, now)
 	if err == nil && h.Size > inlineArgs {
 		h.Args, err = r.Get(argsKeys + id)
 	}
@@ -64,21 +64,21 @@ func load(r store.Reader, id string) (*Held, error) {
 }
 
 // loadAct returns the latest call held for an act, or nil.
-func loadAct(r store.Reader, act string) (*Held, error) {
+func loadAct(r store.Reader, act string, now time.Time) (*Held, error) {
 	id, err := r.Get(actKeys + act)
 	if id == nil || err != nil {
 		return nil, err
 	}
-	h, err := load(r, string(id))
+	h, err := load(r, string(id), now)
 	if errors.Is(err, ErrNotFound) {
 		return nil, nil
 	}
 	return h, err
 }
 
-func (h *Held) ttl() time.Duration { return max(time.Until(h.Expires), 0) + keepAfter }
+func (h *Held) ttl(now time.Time) time.Duration { return max(h.Expires.Sub(now), 0) + keepAfter }
 
-func save(tx store.Tx, h *Held) error {
+func save(tx store.Tx, h *Held, now time.Time) error {
 	r := record{Held: h}
 	if h.Size <= inlineArgs {
 		r.Args = h.Args
@@ -91,13 +91,13 @@ func save(tx store.Tx, h *Held) error {
 	if h.State != Pending {
 		here, there = there, here
 	}
-	return errors.Join(tx.Put(here+h.ID, value, h.ttl()), tx.Delete(there+h.ID))
+	return errors.Join(tx.Put(here+h.ID, value, h.ttl(now)), tx.Delete(there+h.ID))
 }
 
-func create(tx store.Tx, h *Held) error {
-	err := errors.Join(save(tx, h), tx.Put(actKeys+h.Act, []byte(h.ID), h.ttl()))
+func create(tx store.Tx, h *Held, now time.Time) error {
+	err := errors.Join(save(tx, h, now), tx.Put(actKeys+h.Act, []byte(h.ID), h.ttl(now)))
 	if err == nil && h.Size > inlineArgs {
-		err = tx.Put(argsKeys+h.ID, h.Args, h.ttl())
+		err = tx.Put(argsKeys+h.ID, h.Args, h.ttl(now))
 	}
 	return err
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/identity/person"
@@ -105,7 +104,7 @@ func (in *Inbox) cast(ctx context.Context, shown *Held, vote Vote) (h *Held, err
 	if len(vote.Reason) > maxReason {
 		return nil, fmt.Errorf("the reason is longer than %d bytes", maxReason)
 	}
-	vote.Time = time.Now().UTC()
+	vote.Time = in.store.Now().UTC()
 	event := &audit.Event{Kind: "approval", Time: vote.Time, Agent: shown.Agent, Session: shown.Session, Task: shown.Task, Body: struct {
 		Held      string `json:"held"`
 		Tool      string `json:"tool"`
@@ -119,7 +118,7 @@ func (in *Inbox) cast(ctx context.Context, shown *Held, vote Vote) (h *Held, err
 		}
 	}
 	err = in.store.Update(ctx, func(tx store.Tx) error {
-		if h, err = load(tx, shown.ID); err != nil {
+		if h, err = load(tx, shown.ID, in.store.Now()); err != nil {
 			return err
 		}
 		roster, err := loadRoster(tx, h.Policy.Name)
@@ -134,7 +133,7 @@ func (in *Inbox) cast(ctx context.Context, shown *Held, vote Vote) (h *Held, err
 		} else if len(roster.unmet(h)) == 0 {
 			h.State = Approved
 		}
-		return save(tx, h)
+		return save(tx, h, in.store.Now())
 	})
 	if err == nil && !vote.Approves {
 		err = in.log(event)

@@ -46,9 +46,9 @@ func blend(token string, part []byte) []byte {
 }
 
 // issue stores a pass under a new token.
-func (k passKind) issue(tx store.Tx, p pass, life time.Duration) (token string, err error) {
+func (k passKind) issue(tx store.Tx, p pass, now time.Time, life time.Duration) (token string, err error) {
 	token = rand.Text() + rand.Text()
-	p.Until, p.Share = time.Now().Add(life).UTC(), blend(token, p.seed[:])
+	p.Until, p.Share = now.Add(life).UTC(), blend(token, p.seed[:])
 	value, err := json.Marshal(p)
 	if err != nil {
 		return "", err
@@ -61,12 +61,12 @@ var errNoPass = map[passKind]error{
 	sessionPass: problem{http.StatusUnauthorized, errors.New("you are not signed in")},
 }
 
-func (k passKind) load(r store.Reader, token string) (p pass, err error) {
+func (k passKind) load(r store.Reader, token string, now time.Time) (p pass, err error) {
 	value, err := r.Get(k.key(token))
 	if err == nil && value != nil {
 		err = json.Unmarshal(value, &p)
 	}
-	if err == nil && !time.Now().Before(p.Until) {
+	if err == nil && !now.Before(p.Until) {
 		err = errNoPass[k]
 	}
 	p.seed = [32]byte(blend(token, p.Share))
@@ -75,7 +75,7 @@ func (k passKind) load(r store.Reader, token string) (p pass, err error) {
 
 func (k passKind) find(ctx context.Context, s store.Store, token string) (p pass, err error) {
 	err = s.View(ctx, func(r store.Reader) error {
-		p, err = k.load(r, token)
+		p, err = k.load(r, token, s.Now())
 		return err
 	})
 	return p, err

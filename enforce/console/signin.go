@@ -53,7 +53,7 @@ func Link(ctx context.Context, gate *enforce.Gate, key *person.Key, base string)
 	}
 	var token string
 	err = gate.Store().Update(ctx, func(tx store.Tx) error {
-		token, err = linkPass.issue(tx, p, LinkLife)
+		token, err = linkPass.issue(tx, p, gate.Store().Now(), LinkLife)
 		return err
 	})
 	if err != nil {
@@ -134,17 +134,17 @@ func (c *console) signIn(r *http.Request) (reply, error) {
 	var p pass
 	var token string
 	err = c.gate.Store().Update(r.Context(), func(tx store.Tx) error {
-		if p, err = linkPass.load(tx, bearer(r)); err != nil {
+		if p, err = linkPass.load(tx, bearer(r), c.gate.Store().Now()); err != nil {
 			return err
 		}
-		token, err = sessionPass.issue(tx, p, SessionLife)
+		token, err = sessionPass.issue(tx, p, c.gate.Store().Now(), SessionLife)
 		return errors.Join(err, tx.Delete(linkPass.key(bearer(r))))
 	})
 	if err != nil {
 		return reply{}, err
 	}
 	// Nobody has the token until this is logged.
-	_, err = c.gate.Log().Event(&audit.Event{Kind: "sign-in", Body: struct {
+	_, err = c.gate.Log().Event(&audit.Event{Kind: "sign-in", Time: c.gate.Store().Now(), Body: struct {
 		By      string          `json:"by"`
 		Warrant *person.Warrant `json:"warrant,omitempty"`
 	}{v.name, p.Warrant}}, nil)

@@ -70,6 +70,7 @@ func TestGatesOnOneDatabase(t *testing.T) {
 	server := pgtest.Server(t)
 	for name, test := range map[string]func(*testing.T, *pgtemp.Server, string){
 		"WholeCap": testWholeCap, "Clock": testClock, "Labels": testLabels, "Handoff": testHandoff, "CutOff": testCutOff, "Move": testMove,
+		"Console": testConsole,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, server, pgtest.Database(t, server)) })
 	}

@@ -80,7 +80,7 @@ func (cs *callers) find(ctx context.Context, id string) (*caller, error) {
 	if c == nil {
 		return cs.load(ctx, id, changes)
 	}
-	if time.Now().After(c.Expires) {
+	if cs.store.Now().After(c.Expires) {
 		return nil, errNoCredential
 	}
 	return c, nil
@@ -95,7 +95,7 @@ func (cs *callers) load(ctx context.Context, id string, changes int) (*caller, e
 	if err != nil {
 		return nil, err
 	}
-	if time.Now().After(c.Expires) {
+	if cs.store.Now().After(c.Expires) {
 		return nil, errNoCredential
 	}
 	c.own = pool.Key{Owner: id, Session: c.Session, Task: c.Task, Agent: c.Agent}
@@ -105,7 +105,7 @@ func (cs *callers) load(ctx context.Context, id string, changes int) (*caller, e
 	cs.mu.Lock()
 	// What was read before a change may already be out of date.
 	if cs.changes == changes && cs.known != nil && cs.known[id] == nil {
-		c.expiry = time.AfterFunc(time.Until(c.Expires), func() { cs.forget(id) })
+		c.expiry = time.AfterFunc(c.Expires.Sub(cs.store.Now()), func() { cs.forget(id) })
 		cs.known[id] = c
 	}
 	closed := cs.known == nil

@@ -62,8 +62,8 @@ func idOf(secret string) string {
 func Issue(ctx context.Context, gate *enforce.Gate, c Credential) (secret string, err error) {
 	secret = secretPrefix + rand.Text()
 	c.ID, c.Session = idOf(secret), cmp.Or(c.Session, c.Agent.ID)
-	c.Expires = cmp.Or(c.Expires, time.Now().Add(defaultLife)).UTC()
-	life := time.Until(c.Expires)
+	c.Expires = cmp.Or(c.Expires, gate.Store().Now().Add(defaultLife)).UTC()
+	life := c.Expires.Sub(gate.Store().Now())
 	switch _, err := c.facts(); {
 	case err != nil:
 		return "", err
@@ -138,7 +138,7 @@ func loadCredential(r store.Reader, id string) (c Credential, err error) {
 
 func (c Credential) log(gate *enforce.Gate, kind string) error {
 	c.Facts = nil // the log holds none
-	_, err := gate.Log().Event(&audit.Event{Kind: kind, Agent: c.Agent, Session: c.Session, Task: c.Task, Body: c}, nil)
+	_, err := gate.Log().Event(&audit.Event{Kind: kind, Time: gate.Store().Now(), Agent: c.Agent, Session: c.Session, Task: c.Task, Body: c}, nil)
 	return err
 }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"time"
 
 	"github.com/stilegate/stilegate/identity/person"
 	"github.com/stilegate/stilegate/policy"
@@ -158,7 +157,7 @@ func (r *Registry) Promote(ctx context.Context, number int) (*Version, error) {
 	if err := errors.Join(r.checkFounder(ctx, under, b.version), r.options.Test(ctx, p)); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNotReady, err)
 	}
-	promotion := Promotion{Seq: under.Seq + 1, Time: time.Now().UTC(), Rollback: len(b.version.Promotions) > 0, Signoffs: signoffs}
+	promotion := Promotion{Seq: under.Seq + 1, Time: r.store.Now().UTC(), Rollback: len(b.version.Promotions) > 0, Signoffs: signoffs}
 	entry := Entry{Version: number, Policy: p.ID(), Statement: b.statement, Signoffs: signoffs, Rollback: promotion.Rollback}
 	err = r.commit(ctx, KindPromotion, entry, under, func(tx store.Tx) error { return activate(tx, number, promotion) })
 	if err != nil {
