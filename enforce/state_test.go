@@ -93,6 +93,8 @@ func TestALostStoreIsAnError(t *testing.T) {
 
 			_, err = enforce.Open(t.Context(), config)
 			require.ErrorContains(t, err, "state.db is missing or empty")
+			_, err = enforce.Open(t.Context(), enforce.Config{Dir: config.Dir})
+			require.ErrorContains(t, err, "state.db is missing or empty", "and not that it has no policy")
 			_, err = enforce.Attach(t.Context(), config)
 			require.ErrorContains(t, err, "put the file back")
 			storage, secret, err := config.Audit()

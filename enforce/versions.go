@@ -1,6 +1,7 @@
 package enforce
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,7 +44,7 @@ func (c *Config) checkPolicy(ctx context.Context) error {
 		return proveFit(ctx, c.Policy, c.Root)
 	}
 	if _, err := os.Stat(filepath.Join(c.Dir, storeFile)); c.Store == nil && err != nil {
-		return ErrNoPolicy
+		return cmp.Or(c.storeKept(), ErrNoPolicy)
 	}
 	return nil
 }
