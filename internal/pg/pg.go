@@ -4,6 +4,7 @@ package pg
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,7 +36,7 @@ func Send(ctx context.Context, to Sender, fill func(*pgx.Batch)) error {
 	defer cancel()
 	var b pgx.Batch
 	fill(&b)
-	return to.SendBatch(ctx, &b).Close()
+	return plain(to.SendBatch(ctx, &b).Close())
 }
 
 // Into returns what scans a statement's one row.
@@ -51,6 +52,23 @@ func Retry(pool *pgxpool.Pool, try func() error) error {
 		err = try()
 	}
 	return err
+}
+
+func plain(err error) error {
+	if _, ok := errors.AsType[*pgconn.ConnectError](err); ok {
+		return unreached{err}
+	}
+	return err
+}
+
+// unreached puts on one line what pgx says of each attempt to connect.
+type unreached struct{ error }
+
+func (u unreached) Unwrap() error { return u.error }
+
+func (u unreached) Error() string {
+	lines := slices.Compact(strings.Split(u.error.Error(), "\n\t"))
+	return strings.TrimSpace(lines[0] + " " + strings.Join(lines[1:], "; "))
 }
 
 func wasCut(err error) bool {
@@ -70,7 +88,7 @@ func Hold(ctx context.Context, pool *pgxpool.Pool, fill func(*pgx.Batch)) (conn 
 		ctx, cancel := context.WithTimeout(ctx, Patience)
 		defer cancel()
 		if conn, err = pool.Acquire(ctx); err != nil {
-			return err
+			return plain(err)
 		}
 		if err = Send(ctx, conn, fill); err != nil {
 			Release(conn)

@@ -11,10 +11,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/stilegate/stilegate/internal/pg"
@@ -52,6 +54,9 @@ func Connect(ctx context.Context, url string) (*pgxpool.Pool, error) {
 		return nil, errors.New("postgres: the URL is ambiguous: in a name or password, write @ as %40, / as %2F, ? as %3F and # as %23")
 	}
 	config, err := pgxpool.ParseConfig(url)
+	if file, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, fmt.Errorf("postgres: a file that the settings name cannot be read: %w", file)
+	}
 	if err != nil {
 		return nil, errors.New("postgres: the URL or one of its settings is not valid: write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE?sslmode=MODE, with % as %25")
 	}
@@ -61,10 +66,14 @@ func Connect(ctx context.Context, url string) (*pgxpool.Pool, error) {
 	return pgxpool.NewWithConfig(ctx, config)
 }
 
-// Exists reports whether the database holds a store. It changes nothing.
-func Exists(ctx context.Context, pool *pgxpool.Pool) (bool, error) {
+// Exists reports whether the database holds a store that has been written to,
+// and not just its tables. It changes nothing.
+func Exists(ctx context.Context, pool *pgxpool.Pool) (written bool, err error) {
 	format, err := pg.Format(ctx, pool, part)
-	return format > 0, failure(err)
+	if format > 0 {
+		err = pg.Send(ctx, pool, func(b *pgx.Batch) { b.Queue(`SELECT seq > 0 FROM stilegate_head`).QueryRow(pg.Into(&written)) })
+	}
+	return written, failure(err)
 }
 
 // Open returns the store in the first schema of the pool's search path, and
