@@ -1,6 +1,7 @@
 package main
 
 import (
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,7 +17,17 @@ func budgetCommand() *cobra.Command {
 	o.stateFlag(cmd)
 	o.jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		_, missing := os.Stat(o.policy)
+		follow := missing != nil && !cmd.Flags().Changed("policy")
+		if follow {
+			o.policy = ""
+		}
 		return o.withState(cmd, func(gate *enforce.Gate) error {
+			if follow {
+				if _, err := policyOfCase(cmd, gate, ""); err != nil {
+					return err
+				}
+			}
 			rows, err := gate.Usage(cmd.Context())
 			if err != nil {
 				return err

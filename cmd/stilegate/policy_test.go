@@ -52,7 +52,11 @@ func TestVersionsFromDraftToRollback(t *testing.T) {
 	do(0, "needs", "policy sign 1 --key risk")
 	do(1, "still needs", "policy promote 1")
 	do(0, "ready", "policy sign 1 --key audit")
+	require.NoError(t, os.Remove(filepath.Join(dir, "stilegate.yaml")))
+	do(2, "stilegate.yaml", "budget")
 	do(0, "is active", "policy promote 1")
+	do(0, "BUDGET", "budget")
+	write("stilegate.yaml", head)
 
 	do(0, "version 2 .* a turn as the shadow", "policy draft --policy next.yaml --key author")
 	do(0, "is shadow", "policy shadow 2 --key author")
