@@ -70,8 +70,10 @@ func newLiveFacts(configs []LiveFact) ([]*liveFact, error) {
 	return all, nil
 }
 
-// at returns a value that is fresh at the time now, or a [verdict.Unknown].
-func (f *liveFact) at(ctx context.Context, now time.Time) any {
+// current returns a value that is fresh, or a [verdict.Unknown]. Readings age by
+// this machine's clock, since a call's time may be a recording's or a database's.
+func (f *liveFact) current(ctx context.Context) any {
+	now := time.Now()
 	if value, ok := f.fresh(now); ok {
 		return value
 	}
@@ -137,7 +139,7 @@ func (c *Call) gatherFacts() {
 	var live map[string]any
 	for _, f := range c.gate.live {
 		if c.readsFact(f.Name) {
-			live = canon.With(live, map[string]any{f.Name: f.at(c.ctx, c.at)})
+			live = canon.With(live, map[string]any{f.Name: f.current(c.ctx)})
 		}
 	}
 	if live != nil {
