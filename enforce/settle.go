@@ -81,7 +81,7 @@ func (c *Call) end(o *outcome) (withheld bool, err error) {
 	c.session.memory.Finish(c.tool, c.hash, o.fingerprint(), entry.Status != audit.NoEffect)
 	err = c.settle(ctx, o, &entry, &kept)
 	if c.traced != nil {
-		c.traced(entry.Status)
+		shielded(func() { c.traced(entry.Status) })
 	}
 	switch {
 	case learnErr != nil:

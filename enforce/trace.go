@@ -2,6 +2,7 @@ package enforce
 
 import (
 	"context"
+	"log/slog"
 	"time"
 
 	"github.com/stilegate/stilegate/audit"
@@ -10,7 +11,8 @@ import (
 
 // A Tracer is told of each call once its decision is recorded, and has no say
 // in it. If the call runs, it does so under the returned context, which must
-// derive from ctx, and end is told how it ended. Package otel makes one.
+// derive from ctx, and end is told how it ended. A panic in either loses the
+// trace, and nothing else. Package otel makes one.
 type Tracer func(ctx context.Context, call Traced) (_ context.Context, end func(audit.Status))
 
 // Traced is what a [Tracer] learns of a call: no arguments, facts or result.
@@ -33,6 +35,20 @@ func (c *Call) trace(ctx context.Context) context.Context {
 	if t.Conditions = nil; c.session != nil {
 		t.Session = c.session.id
 	}
-	ctx, c.traced = c.gate.config.Tracer(ctx, t)
-	return ctx
+	var traced context.Context
+	shielded(func() { traced, c.traced = c.gate.config.Tracer(ctx, t) })
+	if traced == nil {
+		return ctx
+	}
+	return traced
+}
+
+// shielded keeps a tracer's panic from a call that is already recorded.
+func shielded(tell func()) {
+	defer func() {
+		if p := recover(); p != nil {
+			slog.Error("stilegate: the tracer panicked", "panic", p)
+		}
+	}()
+	tell()
 }
