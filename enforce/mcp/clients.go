@@ -25,12 +25,11 @@ func (c *clients) admit(req sdk.Request) {
 	user, client := extra.TokenInfo.UserID, req.GetSession().(*sdk.ServerSession)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	all := append(c.byUser[user], client)
-	if len(all) > maxClients {
-		go all[0].Close() //nolint:errcheck // it waits for that client's calls, and its error is why the client left
-		all = slices.Delete(all, 0, 1)
+	if all := c.byUser[user]; len(all) >= maxClients {
+		go all[0].Close() // it waits for that client's calls
+		c.byUser[user] = slices.Delete(all, 0, 1)
 	}
-	c.byUser[user] = all
+	c.byUser[user] = append(c.byUser[user], client)
 	go func() {
 		_ = client.Wait() // however it ends
 		c.mu.Lock()

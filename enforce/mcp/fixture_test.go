@@ -50,7 +50,14 @@ func TestMain(m *testing.M) {
 		os.Exit(3)
 		return nil
 	})
-	in := bufio.NewReader(os.Stdin)
+	var deaf atomic.Bool
+	s.tool("deafen", func(context.Context, *sdk.CallToolRequest) *sdk.CallToolResult { deaf.Store(true); return text("") })
+	in := bufio.NewReader(readerFunc(func(p []byte) (int, error) {
+		if deaf.Load() {
+			time.Sleep(2 * patient)
+		}
+		return os.Stdin.Read(p)
+	}))
 	if os.Getenv("FUSSY") != "" {
 		fmt.Print("[INFO] Welcome!\r\n\n{\"level\": \"info\"}\n")
 		if first, _ := in.Peek(60); !strings.Contains(string(first), "initialize") {
@@ -59,6 +66,10 @@ func TestMain(m *testing.M) {
 	}
 	_ = s.Run(context.Background(), &sdk.IOTransport{Reader: io.NopCloser(in), Writer: os.Stdout})
 }
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
 // A shop is a server of one revision.
 type shop struct {

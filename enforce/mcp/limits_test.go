@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/stretchr/testify/assert"
@@ -70,4 +71,14 @@ func TestAProgramThatIsNoServerIsNamedAsSuch(t *testing.T) {
 	r := newRig(t, "")
 	_, err := mcp.Open(r.ctx, r.gate, mcp.Config{Servers: []mcp.Server{{Name: "mute", Command: os.Args[0], Args: []string{"-test.list=^$"}}}})
 	assert.ErrorContains(t, err, `server "mute": it stopped before it had answered`)
+}
+
+func TestAServerThatStopsReadingHoldsNothingUp(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, `rules: [{id: quick, when: tool == "echo", verdict: conditional, conditions: {timeout: 100ms}}]`).front(process(current))
+	a, began := r.connect(current, nil), time.Now()
+	a.runs("deafen", `{}`)
+	assert.Contains(t, a.fails("echo", `{"text": "`+strings.Repeat("a", 1<<20)+`"}`), "the call was stopped")
+	require.NoError(t, r.gateway.Close())
+	assert.Less(t, time.Since(began), patient)
 }

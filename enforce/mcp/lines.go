@@ -138,7 +138,6 @@ func (l *lines) Write(ctx context.Context, message jsonrpc.Message) error {
 	}
 	select {
 	case l.writing <- struct{}{}:
-		defer func() { <-l.writing }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -146,13 +145,25 @@ func (l *lines) Write(ctx context.Context, message jsonrpc.Message) error {
 		if found, listed := l.batches.LoadAndDelete(response.ID); listed {
 			b := found.(*batch)
 			if b.responses = append(b.responses, text); len(b.responses) < b.calls {
+				<-l.writing
 				return nil
 			}
 			text = append(append([]byte("["), bytes.Join(b.responses, []byte(","))...), ']')
 		}
 	}
-	_, err = l.out.Write(append(text, '\n'))
-	return err
+	// A peer that has stopped reading must not keep a call from being cancelled. The line is still written whole.
+	written := make(chan error, 1)
+	go func() {
+		_, err := l.out.Write(append(text, '\n'))
+		<-l.writing
+		written <- err
+	}()
+	select {
+	case err := <-written:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 func (l *lines) Close() error      { return l.close() }

@@ -47,6 +47,8 @@ func (p process) Connect(ctx context.Context) (sdk.Connection, error) {
 		stop()
 		return nil, err
 	}
+	// The SDK closes a connection only once its writes are done, and a server that is stuck reads none.
+	context.AfterFunc(ctx, func() { time.AfterFunc(grace, stop) })
 	end := func() error {
 		defer stop()
 		defer time.AfterFunc(grace, stop).Stop()
