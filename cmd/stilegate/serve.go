@@ -110,7 +110,7 @@ func (o *serveOptions) open(ctx context.Context, config enforce.Config) (*enforc
 	if err != nil {
 		return nil, err
 	}
-	config.Alerts = append(sinks, alert.Slog(slog.Default()))
+	config.Alerts = append([]alert.Sink{alert.Slog(slog.Default())}, sinks...)
 	gate, err := enforce.Open(ctx, config)
 	if o.follow && errors.Is(err, enforce.ErrNoPolicy) {
 		err = errors.New("--follow needs an active version of the policy, and the state has none: promote one with `stilegate policy`, or leave the flag out")
