@@ -15,7 +15,7 @@ import (
 // are durable, unless the log is buffered. It keeps neither d nor c.
 // If an error comes with an id, the entry may yet be in the log.
 func (l *Log) Decide(d *Decision, c *Content) (Receipt, error) {
-	return l.append(c, !l.buffered, func(b []byte, e encoder) []byte { return e.decision(b, &l.id, &l.clock, d) })
+	return l.append(ticket{}, c, !l.buffered, func(b []byte, e encoder) []byte { return e.decision(b, &l.id, &l.clock, d) })
 }
 
 // Outcome appends how a call ended, with content unless c is nil. The entry is
@@ -46,11 +46,10 @@ func (l *Log) event(ev *Event, c *Content) (_ Receipt, err error) {
 		}
 		body = []byte(strings.ToValidUTF8(string(body), "\ufffd")) // a RawMessage may not be
 	}
-	return l.append(c, !ev.Behind, func(b []byte, e encoder) []byte { return e.event(b, &l.id, &l.clock, ev, body) })
+	return l.append(ticket{patient: ev.Kind == KindFreeze}, c, !ev.Behind, func(b []byte, e encoder) []byte { return e.event(b, &l.id, &l.clock, ev, body) })
 }
 
-func (l *Log) append(c *Content, durable bool, entry func([]byte, encoder) []byte) (Receipt, error) {
-	var t ticket
+func (l *Log) append(t ticket, c *Content, durable bool, entry func([]byte, encoder) []byte) (Receipt, error) {
 	if err := l.enqueue(&t, c, durable, entry); err != nil {
 		return Receipt{}, err
 	}
@@ -70,7 +69,7 @@ type ticket struct {
 	place int
 	lead  bool // its holder is to write the batch
 
-	patient bool // it is of a call that has run, and is taken during an outage too
+	patient bool // it is of what has happened already, and is taken during an outage too
 }
 
 // enqueue encodes a record straight into the pending batch.

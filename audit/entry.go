@@ -14,6 +14,9 @@ const (
 	KindOutcome  = "outcome"
 	KindPrune    = "prune"
 	KindRotation = "log-key"
+	// KindFreeze is an [Event] that holds whether or not it can be written. So the
+	// log keeps it through an outage, although appending it fails.
+	KindFreeze = "freeze"
 )
 
 // A Decision is the entry for one judged call.

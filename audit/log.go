@@ -44,7 +44,7 @@ type Options struct {
 // Once a write has failed, nobody knows whether it landed, so every later
 // append fails with [Log.Err]. Opening the storage again finds out and goes on.
 // After [ErrUnavailable] the log does that by itself, and loses nothing: it
-// refuses all but outcomes until it has written what failed.
+// refuses all but outcomes and freezes until it has written what failed.
 type Log struct {
 	storage  Storage
 	ctx      context.Context // of background work, never cancelled

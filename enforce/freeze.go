@@ -72,7 +72,7 @@ func (g *Gate) freeze(ctx context.Context, f *verdict.Frozen) (receipt audit.Rec
 	f.Time = g.store.Now().UTC()
 	stored := g.freezes.Add(ctx, f)
 	if g.log.Log != nil {
-		receipt, err = g.log.Event(&audit.Event{Kind: "freeze", Time: f.Time, Body: f}, nil)
+		receipt, err = g.log.Event(&audit.Event{Kind: audit.KindFreeze, Time: f.Time, Body: f}, nil)
 	}
 	return receipt, errors.Join(stored, err)
 }

@@ -70,7 +70,7 @@ func TestGatesOnOneDatabase(t *testing.T) {
 	server := pgtest.Server(t)
 	for name, test := range map[string]func(*testing.T, *pgtemp.Server, string){
 		"WholeCap": testWholeCap, "Clock": testClock, "Labels": testLabels, "Handoff": testHandoff, "CutOff": testCutOff, "Move": testMove,
-		"Console": testConsole,
+		"Console": testConsole, "FreezeInOutage": testFreezeInOutage,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, server, pgtest.Database(t, server)) })
 	}
@@ -159,6 +159,27 @@ func testCutOff(t *testing.T, server *pgtemp.Server, url string) {
 	require.Eventually(t, func() bool { return do("look", 0) == verdict.GuardFrozen }, 20*time.Second, 10*time.Millisecond)
 	require.NoError(t, office.Unfreeze(t.Context(), verdict.PerFleet, "", nil))
 	require.Eventually(t, func() bool { return do("look", 0) == "" }, 20*time.Second, 10*time.Millisecond)
+}
+
+// A node that is cut off keeps a freeze, and its record, for when it is back.
+func testFreezeInOutage(t *testing.T, server *pgtemp.Server, url string) {
+	config := configure(t, url, capped)
+	gate := open(t, config)
+	do := session(t, open(t, configure(t, url, capped)), "s")
+	server.Crash()
+	_, err := gate.Log().Event(&audit.Event{Kind: "probe"}, nil)
+	assert.ErrorIs(t, err, audit.ErrUnavailable)
+	assert.Error(t, gate.Freeze(t.Context(), verdict.Frozen{Extent: verdict.PerFleet}))
+	require.NoError(t, server.Restart())
+	require.Eventually(t, func() bool {
+		return do("look", 0) == verdict.GuardFrozen && gate.Log().Flush(t.Context()) == nil
+	}, 20*time.Second, 10*time.Millisecond)
+	var kinds []string
+	for entry, err := range audit.Read(t.Context(), config.Log, audit.Query{}) {
+		require.NoError(t, err)
+		kinds = append(kinds, entry.Kind)
+	}
+	assert.Contains(t, kinds, audit.KindFreeze)
 }
 
 func testMove(t *testing.T, server *pgtemp.Server, url string) {
