@@ -1,5 +1,5 @@
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
-MODULES := $(dir $(shell find . -name go.mod -not -path '*/testdata/*' -not -path './.*' | sort))
+MODULES := . $(dir $(shell find * -mindepth 1 -name go.mod -not -path 'bin/*' -not -path 'dist/*' | sort))
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64 windows-arm64
 VERSION = $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 

@@ -272,9 +272,11 @@ func TestTheInboxPagesAndKeepsLargeArgumentsWhole(t *testing.T) {
 	d := newDesk(t, payments)
 	large := `{"amount":1, "note":"` + strings.Repeat("<", 5000) + `"}`
 	id := d.held("pay", large, "guard:irreversible")
+	ids := []string{id}
 	for n := range 4 {
-		d.held("pay", fmt.Sprintf(`{"amount":%d}`, n), "guard:irreversible")
+		ids = append(ids, d.held("pay", fmt.Sprintf(`{"amount":%d}`, n), "guard:irreversible"))
 	}
+	assert.IsIncreasing(t, ids, "oldest first, however quickly they come")
 	first, err := d.Inbox().List(d.ctx, "", 2)
 	require.NoError(t, err)
 	rest, err := d.Inbox().List(d.ctx, first[1].ID, 0)

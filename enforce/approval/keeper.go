@@ -96,7 +96,7 @@ func (k *Keeper) Hold(ctx context.Context, call *Held, roster *Roster) (h *Held,
 
 // newID returns an id that sorts by time, and that a person can type.
 func (k *Keeper) newID() string {
-	return fmt.Sprintf("%011x-%s", k.now().UnixMilli(), strings.ToLower(rand.Text()[:8]))
+	return fmt.Sprintf("%013x-%s", k.now().UnixMicro(), strings.ToLower(rand.Text()[:8]))
 }
 
 // ErrSpent says that an approval was used, rejected or expired in the meantime.
