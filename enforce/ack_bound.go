@@ -76,7 +76,7 @@ func (g *Gate) keepBound(ctx context.Context, c *Call, to *Binding) error {
 	g.owed.add(to.Enforcer, 1)
 	event := b.event(evidence.KindBinding, c.agent, &b.Acknowledgement)
 	event.Behind = g.config.Buffered
-	if err = g.log.event(event, nil); err == nil && to.Verdict.Runs() {
+	if err = g.log.event(event); err == nil && to.Verdict.Runs() {
 		g.outside.Store(to.ID, c)
 	}
 	return err
@@ -93,7 +93,7 @@ type report struct {
 func (g *Gate) conclude(ctx context.Context, b *bound, kind string, a *evidence.Acknowledgement, by verdict.Agent, r *report) (err error) {
 	event := b.event(kind, by, a)
 	if a.Problem == "" || a.Problem == evidence.TooLate && b.Problem == evidence.NoReport {
-		err = g.log.event(event, nil)
+		err = g.log.event(event)
 	} else {
 		err = g.alarm(event, b.alert(a))
 	}

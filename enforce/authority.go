@@ -30,7 +30,7 @@ func (g *Gate) openIdentities(ctx context.Context, secret secret) (err error) {
 	g.authority, err = identity.Open(ctx, g.store, identity.Options{
 		Secret: secret.key("identity"), Signer: g.config.AuthorityKey, Lifetime: g.grantLifetime(), Now: g.store.Now,
 		Log: func(change string, s identity.Subject) error {
-			return g.log.event(&audit.Event{Kind: change, Body: s}, nil)
+			return g.log.event(&audit.Event{Kind: change, Body: s})
 		},
 	})
 	if err == nil {
@@ -123,7 +123,7 @@ func (s *Session) logGrant(kind string, r *reach, l *identity.Link) error {
 		defer r.edition.described.Store(true)
 		body.Basis = s.gate.basisOf(r.edition)
 	}
-	return s.gate.log.event(&audit.Event{Kind: kind, Agent: r.agent, Session: s.id, Task: s.task, Body: body, Behind: true}, nil)
+	return s.gate.log.event(&audit.Event{Kind: kind, Agent: r.agent, Session: s.id, Task: s.task, Body: body, Behind: true})
 }
 
 // logToken returns a token that the session has made, once it is in the log.

@@ -106,7 +106,7 @@ func (g *Gate) Unfreeze(ctx context.Context, extent verdict.Extent, name string,
 			return err
 		}
 	}
-	if err := g.log.event(&audit.Event{Kind: "unfreeze", Body: lift}, nil); err != nil {
+	if err := g.log.event(&audit.Event{Kind: "unfreeze", Body: lift}); err != nil {
 		return err
 	}
 	return g.freezes.Lift(ctx, &all[at])

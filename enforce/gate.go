@@ -196,7 +196,7 @@ func (g *Gate) replacePolicy(ctx context.Context, old, p *policy.Policy) error {
 	if g.active.Seq > 0 {
 		return errGoverned
 	}
-	err = g.log.event(&audit.Event{Kind: "policy", Body: p.ID(), Behind: g.config.Buffered}, nil)
+	err = g.log.event(&audit.Event{Kind: "policy", Body: p.ID(), Behind: g.config.Buffered})
 	if err == nil {
 		err = g.keeper.Publish(ctx, next.roster, g.Policy().ID().Name)
 	}

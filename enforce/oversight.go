@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/enforce/approval"
 	"github.com/stilegate/stilegate/enforce/internal/freeze"
 	"github.com/stilegate/stilegate/identity/person"
@@ -27,9 +26,7 @@ type oversight struct {
 const defaultHoldFor = 24 * time.Hour
 
 func (g *Gate) openOversight(secret secret) {
-	g.keeper = approval.NewKeeper(g.store, cmp.Or(max(g.config.HoldFor, 0), defaultHoldFor), func(e *audit.Event) error {
-		return g.log.event(e, nil)
-	})
+	g.keeper = approval.NewKeeper(g.store, cmp.Or(max(g.config.HoldFor, 0), defaultHoldFor), g.log.event)
 	g.actKey = secret.key("approval")
 	g.freezes = freeze.Open(g.store, secret.key("freeze"), func(f *verdict.Frozen) error { return frozenError{f} })
 	var end context.CancelFunc

@@ -32,11 +32,11 @@ func (r recorder) stamp(t *time.Time) {
 	}
 }
 
-func (r recorder) event(e *audit.Event, content *audit.Content) error {
+func (r recorder) event(e *audit.Event) error {
 	if r.Log == nil {
 		return nil
 	}
-	_, err := r.Event(e, content)
+	_, err := r.Event(e, nil)
 	return err
 }
 
@@ -60,7 +60,7 @@ func (r recorder) sync(ctx context.Context) error {
 func (s *Session) event(kind string, body any, behind bool) error {
 	return s.gate.log.event(&audit.Event{
 		Kind: kind, Agent: s.agent, Session: s.id, Task: s.task, Body: body, Behind: behind,
-	}, nil)
+	})
 }
 
 // record logs the decision, with all that is needed to judge the call again

@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/policy"
 	"github.com/stilegate/stilegate/policy/registry"
 	"github.com/stilegate/stilegate/verdict"
@@ -115,7 +114,7 @@ func (g *Gate) registryOptions(secret secret) registry.Options {
 	return registry.Options{
 		Realm:   fmt.Sprintf("state %x", realm[:8]),
 		Test:    func(ctx context.Context, p *policy.Policy) error { return proveFit(ctx, p, g.config.Root) },
-		Log:     func(e *audit.Event) error { return g.log.event(e, nil) },
+		Log:     g.log.event,
 		Founder: g.checkFounder,
 		Sync: func(ctx context.Context) error {
 			err := errors.Join(g.follow(ctx), g.followShadow(ctx))

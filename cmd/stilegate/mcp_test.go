@@ -52,7 +52,7 @@ func TestMCP(t *testing.T) {
 		}
 		return result.Content[0].(*sdk.TextContent).Text
 	}
-	heldID := regexp.MustCompile(`[0-9a-f]{11}-\w{8}`)
+	heldID := regexp.MustCompile(`[0-9a-f]{13}-\w{8}`)
 
 	assert.JSONEq(t, `{"amount": 5}`, refund(`{"amount": 5}`))
 	run(t, dir, "approvals", "approve", heldID.FindString(refund(`{"amount": 500}`)))
