@@ -27,7 +27,7 @@ func (x *exchange) newSocket(conn io.Writer) *socket {
 	flight := x.gate.freezes.Fly(context.WithoutCancel(c.caller), c.session.lineage)
 	s := &socket{exchange: x, conn: conn, life: flight, stop: func() {}, cleared: slices.Concat(c.action.Session.Labels, x.labels)}
 	if terms := c.decision.Conditions; terms != nil && terms.Timeout > 0 {
-		s.life, s.stop = context.WithDeadline(flight, c.at.Add(terms.Timeout))
+		s.life, s.stop = context.WithTimeout(flight, terms.Timeout-x.gate.store.Now().Sub(c.at))
 	}
 	expire := s.stop
 	s.stop = func() { expire(); flight.Land() }
