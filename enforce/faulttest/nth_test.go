@@ -52,6 +52,10 @@ func (d *desk) breaks(b *breaker, between func()) {
 			d.t.Logf("operation %d failed, %s; the host saw: %v", b.nth, b.hit, seen)
 		}
 	}()
+	if !b.log && !b.lasts { // only a failed log stops the gate for good
+		require.NotEmpty(d.t, d.acts)
+		assert.Equal(d.t, call{Amount: 2}, d.acts[len(d.acts)-1].call, "the shift's last call runs")
+	}
 	d.recovers()
 }
 

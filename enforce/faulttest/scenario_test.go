@@ -3,7 +3,6 @@ package faulttest
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/stilegate/stilegate/enforce"
 	"github.com/stilegate/stilegate/verdict"
@@ -159,7 +158,7 @@ func (s *shift) freeze(ctx context.Context) {
 // lift lifts every freeze.
 func (d *desk) lift() error {
 	all, err := d.gate.Frozen(d.t.Context())
-	for f := range slices.Values(all) {
+	for _, f := range all {
 		d.halted, d.frozenAfter = false, false
 		err = errors.Join(err, d.gate.Unfreeze(d.t.Context(), f.Extent, f.Name, nil))
 	}
