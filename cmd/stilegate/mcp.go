@@ -62,7 +62,7 @@ func (o *mcpOptions) run(cmd *cobra.Command, args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	config.Buffered, config.OwnFiles = o.buffered, regularFiles(o.file)
+	config.Buffered, config.OwnFiles = o.buffered, append(config.OwnFiles, regularFiles(o.file)...)
 	gate, err := enforce.Open(cmd.Context(), config)
 	if err != nil {
 		return err

@@ -105,7 +105,7 @@ func (o *serveOptions) complete(cmd *cobra.Command) error {
 
 func (o *serveOptions) open(ctx context.Context, config enforce.Config) (*enforce.Gate, error) {
 	config.Observe, config.Buffered, config.NoReload, config.Tracer = o.observe, o.buffered, o.noReload, o.Telemetry.Tracer
-	config.OwnFiles = regularFiles(o.key, o.servers, o.access.Keys, o.shell.Keys)
+	config.OwnFiles = append(config.OwnFiles, regularFiles(o.key, o.servers, o.access.Keys, o.shell.Keys)...)
 	sinks, err := webhookSinks()
 	if err != nil {
 		return nil, err

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -73,9 +75,20 @@ func (o *options) locate(config *enforce.Config) error {
 			return err
 		}
 	}
-	config.Store = fleet.store
+	// Whoever can sign in to the database can delete a freeze. The pool has read the password.
+	if err := os.Unsetenv("PGPASSWORD"); err != nil {
+		return err
+	}
+	config.Store, config.OwnFiles = fleet.store, signInFiles()
 	config.Log, err = pglog.Open(context.Background(), pool)
 	return err
+}
+
+// signInFiles are where PostgreSQL's clients look for passwords and keys.
+func signInFiles() []string {
+	home, _ := os.UserHomeDir() // without one, none is read
+	return regularFiles(os.Getenv("PGPASSFILE"), os.Getenv("PGSERVICEFILE"), os.Getenv("PGSSLKEY"),
+		filepath.Join(home, ".pgpass"), filepath.Join(home, ".pg_service.conf"), filepath.Join(home, ".postgresql", "postgresql.key"))
 }
 
 // needFleet is needState for a database.
