@@ -61,7 +61,9 @@ func testConsole(t *testing.T, database *pgtemp.Server, url string) {
 	}, 20*time.Second, 10*time.Millisecond)
 
 	require.NoError(t, database.Restart())
-	require.Eventually(t, func() bool { return ask("GET", "view/inbox").Code == http.StatusOK && office.Log().Flush(t.Context()) == nil }, 20*time.Second, 10*time.Millisecond)
+	require.Eventually(t, func() bool {
+		return ask("GET", "view/inbox").Code == http.StatusOK && office.Log().Flush(t.Context()) == nil
+	}, 20*time.Second, 10*time.Millisecond)
 	find("POST", find("GET", "view/inbox", `"(act/reject[^"]+)"`), `Rejected`)
 	find("POST", "act/freeze?extent=agent&name=agent", `Froze`)
 	require.Eventually(t, func() bool { return do("look", 0) == verdict.GuardFrozen }, 20*time.Second, 10*time.Millisecond)
