@@ -75,8 +75,8 @@ func (c *compiler) selection(from ast.Expr, key *node, how access) *node {
 		switch {
 		case named && fields != nil:
 			n.field(fields[key.value.str()], how)
-		case named && how == required && (of.op == "args" || of.op == "facts"):
-			n.topLevel()
+		case named && how != ifPresent && (of.op == "args" || of.op == "facts"):
+			n.topLevel(how == presence)
 		default:
 			n.selection(how)
 		}
@@ -146,15 +146,18 @@ func (n *node) field(field field, how access) {
 	}
 }
 
-// topLevel reads args.name or facts.name, the commonest things that rules do.
-func (n *node) topLevel() {
+// topLevel reads or tests for args.name or facts.name, the commonest things that rules do.
+func (n *node) topLevel(testOnly bool) {
 	facts, name := n.args[0].op == "facts", n.args[1].value.str()
 	n.run = func(f *frame) value {
 		from := f.Args
 		if facts {
 			from = f.Facts
 		}
-		if v, ok := from[name]; ok {
+		switch v, ok := from[name]; {
+		case testOnly:
+			return ofBool(ok)
+		case ok:
 			return n.blame(ofGo(v))
 		}
 		return n.blame(fail(missing))

@@ -26,7 +26,6 @@ var operations = map[signature]operation{
 	{operators.Greater, 2}:       relations[operators.Greater].apply,
 	{operators.GreaterEquals, 2}: relations[operators.GreaterEquals].apply,
 	{operators.In, 2}:            (*frame).member,
-	{operators.LogicalNot, 1}:    not,
 	{operators.Add, 2}:           add,
 	{operators.Subtract, 2}:      subtract,
 	{operators.Multiply, 2}:      multiply,
@@ -83,6 +82,10 @@ func (c *compiler) call(e ast.Expr) *node {
 	return c.node(name, overload, c.all(exprs), func(n *node) {
 		n.label, n.costly = callLabel(name, n.args, call.IsMemberFunction()), !cheap[name]
 		general := dialect().functions[name].bind(name, overload)
+		if name == operators.LogicalNot {
+			n.negation(general)
+			return
+		}
 		op := c.operation(n)
 		if op == nil {
 			n.callMany(longOperations[signature{name, len(exprs)}], general)
@@ -102,6 +105,17 @@ func (c *compiler) operation(n *node) operation {
 		return op
 	}
 	return operations[signature{n.op, len(n.args)}]
+}
+
+func (n *node) negation(general *binding) {
+	operand := n.args[0]
+	n.run = func(f *frame) value {
+		v := operand.run(f)
+		if v.k == kBool || v.k == kErr {
+			return negate(v)
+		}
+		return n.blame(general.call(f, []value{v}))
+	}
 }
 
 func (n *node) callFew(op operation, general *binding) {

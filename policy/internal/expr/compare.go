@@ -140,10 +140,3 @@ func negate(v value) value {
 	}
 	return v
 }
-
-func not(_ *frame, x, _ value) value {
-	if x.k != kBool {
-		return value{}
-	}
-	return negate(x)
-}

@@ -13,7 +13,7 @@ import (
 type compiler struct {
 	program
 	nodes    map[string]*node
-	patterns map[string]func() matcher
+	patterns map[string]*matcher
 	key      []byte
 	fold     bool // work constant parts out now
 
@@ -23,7 +23,7 @@ type compiler struct {
 
 func (e *Env) compiler() *compiler {
 	return &compiler{program: program{numbers: e.numbers}, fold: true,
-		nodes: map[string]*node{}, patterns: map[string]func() matcher{}}
+		nodes: map[string]*node{}, patterns: map[string]*matcher{}}
 }
 
 func (c *compiler) root(checked *Checked) *node {

@@ -24,21 +24,24 @@ func (e *Env) Tree(conditions []*Checked) *Tree {
 	copies := min(max(treeCopies/(len(conditions)+1), minCopies), maxCopies)
 	drafts := make([]draft, len(conditions))
 	for i, condition := range conditions {
-		drafts[i] = draft{rule: rule{index: i}, copies: copies}
+		drafts[i] = draft{index: i, copies: copies}
 		if condition != nil {
 			root := c.root(condition)
-			drafts[i].test, drafts[i].terms, t.slow[i] = root, termsOf(root), root.slow
+			drafts[i].terms, t.slow[i] = termsOf(root), root.slow
 		}
 	}
-	t.root = c.grow(drafts, 0)
-	c.share()
-	t.program = c.program
+	c.share() // before rules copy the closures
+	for i := range drafts {
+		drafts[i].whole = drafts[i].remainder()
+	}
+	t.root, t.program = grow(drafts, 0), c.program
 	return t
 }
 
 // A draft is a rule on its way down the tree.
 type draft struct {
-	rule          // whole
+	index  int
+	whole  rule
 	terms  []term // that no fork above has settled
 	copies int    // that it may yet become
 }
@@ -119,18 +122,18 @@ func (g *group) worth() float64 {
 	return w
 }
 
-func (c *compiler) grow(drafts []draft, depth int) branch {
+func grow(drafts []draft, depth int) branch {
 	var b branch
 	if len(drafts) >= minForked && depth < maxForks {
 		var groups []*group
 		groups, drafts = partition(drafts)
 		for _, g := range groups {
-			b.forks = append(b.forks, c.fork(g, depth))
+			b.forks = append(b.forks, g.fork(depth))
 		}
 	}
 	b.rules = make([]rule, len(drafts))
 	for i, d := range drafts {
-		b.rules[i] = rule{d.index, c.remainder(d.terms)}
+		b.rules[i] = d.remainder()
 	}
 	return b
 }
@@ -178,7 +181,7 @@ func partition(drafts []draft) (chosen []*group, rest []draft) {
 	return chosen, rest
 }
 
-func (c *compiler) fork(g *group, depth int) fork {
+func (g *group) fork(depth int) fork {
 	k := fork{subject: g.subject, by: g.by, first: g.members[0].index, whole: make([]rule, len(g.members))}
 	type bucket struct {
 		key    value
@@ -187,7 +190,7 @@ func (c *compiler) fork(g *group, depth int) fork {
 	var buckets []*bucket
 	var byKey lookup[*bucket]
 	for i, d := range g.members {
-		k.whole[i] = d.rule
+		k.whole[i] = d.whole
 		at := g.terms[i]
 		keys := d.terms[at].keys
 		d.terms, d.copies = slices.Concat(d.terms[:at], d.terms[at+1:]), d.copies/len(keys)
@@ -205,7 +208,7 @@ func (c *compiler) fork(g *group, depth int) fork {
 	}
 	branches := make([]branch, len(buckets))
 	for i, b := range buckets {
-		if branches[i] = c.grow(b.drafts, depth+1); g.by == byPrefix {
+		if branches[i] = grow(b.drafts, depth+1); g.by == byPrefix {
 			k.prefixes = append(k.prefixes, prefix{text: b.key.str(), branch: &branches[i]})
 		} else {
 			k.exact.put(b.key, &branches[i])
@@ -215,17 +218,11 @@ func (c *compiler) fork(g *group, depth int) fork {
 	return k
 }
 
-// remainder returns the && of terms, or nil if there are none.
-func (c *compiler) remainder(terms []term) *node {
-	switch len(terms) {
-	case 0:
-		return nil
-	case 1:
-		return terms[0].node
+// remainder returns the rule of the terms that are left.
+func (d draft) remainder() rule {
+	r := rule{d.index, make([]operand, len(d.terms))}
+	for i, t := range d.terms {
+		r.terms[i] = operand{t.node.run, t.node}
 	}
-	nodes := make([]*node, len(terms))
-	for i, t := range terms {
-		nodes[i] = t.node
-	}
-	return c.node(operators.LogicalAnd, "", nodes, (*node).junction)
+	return r
 }

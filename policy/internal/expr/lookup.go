@@ -10,19 +10,10 @@ import (
 // A lookup is a map whose keys are equal as CEL's == has it. Its keys are
 // strings, booleans and small numbers.
 type lookup[T any] struct {
-	few     []keyed[T] // the strings, while comparing each is quicker than hashing
-	strings map[string]T
+	strings stringMap[T]
 	numbers map[float64]T
 	bools   [2]T
-	longest int
 }
-
-type keyed[T any] struct {
-	key   string
-	value T
-}
-
-const maxFew = 4
 
 func (v value) canLookUp() bool { return v.k == kString || v.k == kBool || v.small() }
 
@@ -50,16 +41,7 @@ func (l *lookup[T]) put(key value, v T) {
 	case kBool:
 		l.bools[key.n] = v
 	case kString:
-		l.longest = max(l.longest, key.len())
-		if l.strings != nil {
-			l.strings[key.str()] = v
-		} else if l.few = append(l.few, keyed[T]{key.str(), v}); len(l.few) > maxFew {
-			l.strings = map[string]T{}
-			for _, e := range l.few {
-				l.strings[e.key] = e.value
-			}
-			l.few = nil
-		}
+		l.strings.put(key.str(), v)
 	default:
 		if l.numbers == nil {
 			l.numbers = map[float64]T{}
@@ -71,16 +53,8 @@ func (l *lookup[T]) put(key value, v T) {
 // get returns the zero T for a key that is not there.
 func (l *lookup[T]) get(key value) (v T) {
 	switch {
-	case key.k == kString && key.len() <= l.longest:
-		s := key.str()
-		if l.strings != nil {
-			return l.strings[s]
-		}
-		for i := range l.few {
-			if l.few[i].key == s {
-				return l.few[i].value
-			}
-		}
+	case key.k == kString:
+		return l.strings.get(key.str())
 	case key.number():
 		return l.numbers[key.float()]
 	case key.k == kBool:
@@ -91,6 +65,8 @@ func (l *lookup[T]) get(key value) (v T) {
 
 // prefixes finds which of many strings begin another. It is sorted.
 type prefixes []prefix
+
+const maxFew = 4 // prefixes that are quicker to try than to search
 
 type prefix struct {
 	text    string
@@ -108,6 +84,12 @@ func (p prefixes) link() {
 // longest returns the index of the longest prefix of s, or -1.
 func (p prefixes) longest(s string) int {
 	low, high := 0, len(p)
+	if high <= maxFew {
+		for high > 0 && !strings.HasPrefix(s, p[high-1].text) {
+			high--
+		}
+		return high - 1
+	}
 	for low < high {
 		if mid := (low + high) / 2; p[mid].text <= s {
 			low = mid + 1

@@ -8,8 +8,16 @@ import (
 
 // A matcher reports whether a regular expression matches within a string.
 type matcher struct {
-	match   func(string) bool
-	perStep int // bytes
+	source  string
+	built   sync.Once
+	dfa     *dfa
+	general *regexp.Regexp // if there is no dfa
+}
+
+func (m *matcher) build() {
+	if m.dfa = newDFA(must(programOf(m.source))); m.dfa == nil {
+		m.general = regexp.MustCompile(m.source)
+	}
 }
 
 // eagerPatterns is how many patterns are built while compiling. The rest are
@@ -18,30 +26,27 @@ const eagerPatterns = 256
 
 // pattern returns the operation matches(source), or nil if source is malformed.
 func (c *compiler) pattern(source string) operation {
-	get := c.patterns[source]
-	if get == nil {
+	m := c.patterns[source]
+	if m == nil {
 		if _, err := syntax.Parse(source, syntax.Perl); err != nil {
 			return nil
 		}
-		get = sync.OnceValue(func() matcher {
-			if d := newDFA(must(programOf(source))); d != nil {
-				return matcher{d.match, bytesBuilt}
-			}
-			return matcher{regexp.MustCompile(source).MatchString, 1}
-		})
-		if c.patterns[source] = get; len(c.patterns) <= eagerPatterns {
-			get()
+		m = &matcher{source: source}
+		if c.patterns[source] = m; len(c.patterns) <= eagerPatterns {
+			m.built.Do(m.build)
 		}
 	}
 	return func(f *frame, x, _ value) value {
 		if x.k != kString {
 			return value{}
 		}
-		m := get()
-		if !f.spend(x.len() / m.perStep) {
-			return fail(tooCostly)
+		switch m.built.Do(m.build); {
+		case m.dfa != nil && f.spend(x.len()/bytesBuilt):
+			return ofBool(m.dfa.match(x.str()))
+		case m.dfa == nil && f.spend(x.len()):
+			return ofBool(m.general.MatchString(x.str()))
 		}
-		return ofBool(m.match(x.str()))
+		return fail(tooCostly)
 	}
 }
 

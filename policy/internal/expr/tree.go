@@ -23,7 +23,13 @@ type branch struct {
 // A rule is a condition, or what is left of it. Lists of rules are in order.
 type rule struct {
 	index int
-	test  *node // nil if nothing is left
+	terms []operand // all of which must hold
+}
+
+// An operand is a node with its closure to hand, which spares a large tree a cache miss.
+type operand struct {
+	run  func(*frame) value
+	node *node
 }
 
 // A fork sorts rules by what they ask of one subject.
@@ -104,13 +110,12 @@ func (t *Tree) search(a *verdict.Action, every bool) *frame {
 	return f
 }
 
-// afresh runs n with steps of its own.
-func (f *frame) afresh(n *node) value {
+// refill gives what runs next steps of its own.
+func (f *frame) refill() {
 	if f.steps < 0 {
 		f.allowance = spareSteps
 	}
 	f.steps = f.allowance
-	return n.run(f)
 }
 
 func (f *frame) visit(b *branch) {
@@ -119,7 +124,12 @@ func (f *frame) visit(b *branch) {
 		if k.first >= f.match {
 			continue
 		}
-		switch v := f.afresh(k.subject); {
+		f.refill()
+		switch v := k.subject.run(f); {
+		case k.by == byValue && v.k == kString: // the commonest case, with a call less
+			if next := k.exact.strings.get(v.str()); next != nil {
+				f.visit(next)
+			}
 		case v.k == kErr:
 			f.try(k.whole, true)
 		case k.by == byValue:
@@ -165,25 +175,29 @@ func (f *frame) visitItems(k *fork, list value) {
 // try runs the rules that could still change the outcome. A doomed rule has a
 // term that fails: it is false if another term is, and fails otherwise.
 func (f *frame) try(rules []rule, doomed bool) {
+next:
 	for _, r := range rules {
 		if r.index >= f.match || doomed && r.index >= f.failed {
 			return
 		}
-		v := ofBool(true)
-		if r.test != nil {
-			if v = f.afresh(r.test); v.is(false) {
-				continue
+		f.refill()
+		var failure value
+		for _, term := range r.terms {
+			if v := term.run(f); v.is(false) {
+				continue next
+			} else if v.k != kBool && failure.k == kUnset {
+				failure = term.node.notA(notBool, v)
 			}
 		}
-		switch {
-		case f.every && v.k == kBool:
+		switch holds := failure.k == kUnset; {
+		case f.every && holds:
 			f.hits = append(f.hits, hit{index: r.index})
 		case f.every:
-			f.hits = append(f.hits, hit{r.index, r.test.notA(notBool, v).err()})
-		case v.k == kBool:
+			f.hits = append(f.hits, hit{r.index, failure.err()})
+		case holds:
 			f.match = r.index
 		case r.index < f.failed:
-			f.failed, f.failure = r.index, r.test.notA(notBool, v)
+			f.failed, f.failure = r.index, failure
 		}
 	}
 }

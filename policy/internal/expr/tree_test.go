@@ -85,10 +85,12 @@ func (b *branch) measure() (stored, leaf int) {
 		for _, p := range k.prefixes {
 			below = append(below, p.branch)
 		}
-		for _, e := range k.exact.few {
-			below = append(below, e.value)
+		for _, s := range k.exact.strings.slots {
+			if s.used {
+				below = append(below, s.value)
+			}
 		}
-		below = slices.AppendSeq(slices.AppendSeq(below, maps.Values(k.exact.strings)), maps.Values(k.exact.numbers))
+		below = slices.AppendSeq(below, maps.Values(k.exact.numbers))
 		for _, next := range below {
 			s, l := next.measure()
 			stored, leaf = stored+s, max(leaf, l)
