@@ -134,6 +134,11 @@ func (s *scanner) sift(t *table, prints []uint64) []uint16 {
 			passed = append(passed, uint16(i))
 		}
 	}
+	// Touch the entries that will be read next, so that their cache misses overlap too.
+	for _, i := range passed {
+		_, at, _ := t.guess(prints[i])
+		words[i] = uint64(t.entries[at*entrySize])
+	}
 	return passed
 }
 

@@ -3,7 +3,6 @@ package taint
 import (
 	"encoding/binary"
 	"math/bits"
-	"sort"
 )
 
 const (
@@ -76,16 +75,29 @@ var patterns = func() (patterns [1024]uint64) {
 
 func (t *table) entry(i int) uint64 { return le64(t.entries[i*entrySize:]) & printMask }
 
+// guess returns the bounds of p's bucket and about where in it p belongs. Prints
+// are spread evenly, so that is seldom more than a cache line out.
+func (t *table) guess(p uint64) (start, at, end int) {
+	bucket := p >> (printBits - t.shift)
+	start, end = int(t.starts[bucket]), int(t.starts[bucket+1])
+	share := p << (64 - printBits + t.shift) >> 32
+	return start, start + int(share*uint64(end-start)>>32), end
+}
+
 // ceiling returns the least print from p on in p's bucket, or noPrint.
 func (t *table) ceiling(p uint64) (found uint64, origin int) {
-	bucket := p >> (printBits - t.shift)
-	start, end := int(t.starts[bucket]), int(t.starts[bucket+1])
+	start, i, end := t.guess(p)
 	want := p << t.shift & printMask
-	i := start + sort.Search(end-start, func(i int) bool { return t.entry(start+i) >= want })
+	for i > start && t.entry(i-1) >= want {
+		i--
+	}
+	for i < end && t.entry(i) < want {
+		i++
+	}
 	if i == end {
 		return noPrint, 0
 	}
-	return t.unpack(bucket, i)
+	return t.unpack(p>>(printBits-t.shift), i)
 }
 
 func (t *table) unpack(bucket uint64, i int) (p uint64, origin int) {
