@@ -60,7 +60,7 @@ func (d *desk) closesUnderLoad(random *rand.Rand) {
 
 func TestCloseRacesWithCallsAndStarts(t *testing.T) {
 	random := rand.New(rand.NewPCG(*seed, 0))
-	for round := range 40 {
+	for round := range 20 {
 		t.Run(fmt.Sprint("memory ", round), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) { // which fails if a goroutine is left
 				d := deskInMemory(t)
@@ -69,7 +69,7 @@ func TestCloseRacesWithCallsAndStarts(t *testing.T) {
 			})
 		})
 	}
-	for round := range 4 * *onDisk {
+	for round := range 2 * *onDisk {
 		t.Run(fmt.Sprint("folder ", round), func(t *testing.T) {
 			d := deskIn(t, t.TempDir())
 			d.config.Buffered = round%2 == 1

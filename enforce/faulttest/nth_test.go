@@ -43,10 +43,17 @@ func TestAShiftWithoutFaults(t *testing.T) {
 	d.recovers()
 }
 
-// breaks works one shift under b, and checks what it leaves.
-func (d *desk) breaks(b *breaker, between func()) {
+// breaks works one shift under b, and checks what it leaves. It runs under
+// synctest, so that what the gate writes behind is written between the steps,
+// and a goroutine that outlives the gate fails the test.
+func (d *desk) breaks(b *breaker) {
 	d.breaker = b
-	seen := d.work(between)
+	random := rand.New(rand.NewPCG(*seed, 0))
+	seen := d.work(func() {
+		if synctest.Wait(); random.IntN(8) == 0 {
+			time.Sleep(1100 * time.Millisecond)
+		}
+	})
 	defer func() {
 		if d.t.Failed() {
 			d.t.Logf("operation %d failed, %s; the host saw: %v", b.nth, b.hit, seen)
@@ -59,8 +66,6 @@ func (d *desk) breaks(b *breaker, between func()) {
 	d.recovers()
 }
 
-// The clock is synctest's, so that what the gate writes behind is written between
-// the steps, and a goroutine that outlives the gate fails the test.
 func TestEveryOperationFails(t *testing.T) {
 	for name, f := range faults {
 		t.Run(name, func(t *testing.T) {
@@ -69,12 +74,8 @@ func TestEveryOperationFails(t *testing.T) {
 			for more := true; more; {
 				n++
 				synctest.Test(t, func(t *testing.T) {
-					b, random := &breaker{fault: f, nth: n}, rand.New(rand.NewPCG(*seed, 0))
-					deskInMemory(t).breaks(b, func() {
-						if synctest.Wait(); random.IntN(8) == 0 {
-							time.Sleep(1100 * time.Millisecond)
-						}
-					})
+					b := &breaker{fault: f, nth: n}
+					deskInMemory(t).breaks(b)
 					more = b.hit != ""
 				})
 			}
@@ -86,20 +87,21 @@ func TestEveryOperationFails(t *testing.T) {
 
 func TestOperationsFailOnARealFolder(t *testing.T) {
 	for name, f := range faults {
-		count := deskInMemory(t)
-		count.breaker = &breaker{fault: f}
-		require.NoError(t, count.work(nil))
-		order := rand.New(rand.NewPCG(*seed, uint64(len(name)))).Perm(count.breaker.count)
+		all := &breaker{fault: f}
+		synctest.Test(t, func(t *testing.T) { deskInMemory(t).breaks(all) })
+		order := rand.New(rand.NewPCG(*seed, uint64(len(name)))).Perm(all.count)
 		for _, n := range order[:min(*onDisk, len(order))] {
 			t.Run(fmt.Sprint(name, " ", n+1), func(t *testing.T) {
 				t.Parallel()
-				dir := t.TempDir()
-				db, err := sqlite.Open(filepath.Join(dir, "state.db"))
-				require.NoError(t, err)
-				defer db.Close()
-				d := deskInMemory(t)
-				d.config.Store, d.config.Log = db, audit.Dir(dir)
-				d.breaks(&breaker{fault: f, nth: n + 1}, nil)
+				synctest.Test(t, func(t *testing.T) {
+					dir := t.TempDir()
+					db, err := sqlite.Open(filepath.Join(dir, "state.db"))
+					require.NoError(t, err)
+					defer db.Close()
+					d := deskInMemory(t)
+					d.config.Store, d.config.Log = db, audit.Dir(dir)
+					d.breaks(&breaker{fault: f, nth: n + 1})
+				})
 			})
 		}
 	}

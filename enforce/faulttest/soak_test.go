@@ -95,7 +95,9 @@ func TestMixedWorkLeavesNothingBehind(t *testing.T) {
 
 	// The slack is for the store's readers and for a checkpoint that is being written.
 	warm, last := levels[2], levels[rounds-1]
-	assert.Less(t, last.heap, warm.heap+2<<20)
+	// A quarter of the conversations make a token, and verified ones are cached up to a bound.
+	cached := min((rounds-3)*callers**soak/4*4<<10, 12<<20)
+	assert.Less(t, last.heap, warm.heap+cached+1<<20)
 	assert.LessOrEqual(t, last.goroutines, warm.goroutines+10)
 	assert.LessOrEqual(t, last.descriptors, warm.descriptors+12)
 	assert.LessOrEqual(t, after.goroutines, before.goroutines+1)
