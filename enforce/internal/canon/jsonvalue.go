@@ -30,6 +30,7 @@ type Parsed struct {
 // is refused, so that it can be recorded, unless it is too large.
 func Args(args any) (json.RawMessage, map[string]any, error) {
 	var raw []byte
+	shared := true
 	switch v := args.(type) {
 	case *Parsed:
 		return v.JSON, v.Values, v.Err
@@ -38,12 +39,13 @@ func Args(args any) (json.RawMessage, map[string]any, error) {
 	case []byte:
 		raw = v
 	case string:
-		raw = []byte(v)
+		raw, shared = []byte(v), false
 	default:
 		var err error
 		if raw, err = Marshal(v); err != nil {
 			return nil, nil, fmt.Errorf("a %T cannot be written as JSON", v)
 		}
+		shared = false
 	}
 	if len(raw) > MaxJSONSize {
 		return nil, nil, fmt.Errorf("they are larger than the limit of %d MiB", MaxJSONSize>>20)
@@ -51,7 +53,9 @@ func Args(args any) (json.RawMessage, map[string]any, error) {
 	if text := bytes.TrimSpace(raw); len(text) == 0 || string(text) == "null" {
 		return json.RawMessage("{}"), map[string]any{}, nil
 	}
-	raw = bytes.Clone(raw)
+	if shared {
+		raw = bytes.Clone(raw)
+	}
 	value, err := Parse(raw)
 	object, ok := value.(map[string]any)
 	if err == nil && !ok {
@@ -68,15 +72,6 @@ func Result(result []byte) any {
 		return v
 	}
 	return text
-}
-
-// Marshal is json.Marshal without the escaping of HTML.
-func Marshal(v any) ([]byte, error) {
-	var out bytes.Buffer
-	enc := json.NewEncoder(&out)
-	enc.SetEscapeHTML(false)
-	err := enc.Encode(v)
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
 }
 
 // Exact returns a host's Go value as JSON, and as the canonical value that the
