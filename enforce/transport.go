@@ -54,6 +54,9 @@ type exchange struct {
 	secrets wire.Secrets
 	labels  []string // that a source may give the response
 	watched bool     // whether the gate must know the response before the agent does
+
+	trace     httptrace.ClientTrace
+	connected atomic.Bool
 	metering
 	reply
 }
@@ -95,15 +98,16 @@ func (x *exchange) roundTrip(req *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	c := &x.call
-	var connected atomic.Bool
-	ctx := httptrace.WithClientTrace(c.ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	x.trace.GotConn = func(httptrace.GotConnInfo) { x.connected.Store(true) }
+	ctx := httptrace.WithClientTrace(c.ctx, &x.trace)
 	step := c.acts[0].step
 	if len(x.secrets) > 0 {
 		ctx = wire.Untraced(ctx)
 	}
-	resp, err := x.pools.For(c.listsExactly(step.Host, step.Port)).RoundTrip(x.out.WithContext(ctx))
+	x.out.Request = *x.out.WithContext(ctx) // in place, so that the copy stays on the stack
+	resp, err := x.pools.For(c.listsExactly(step.Host, step.Port)).RoundTrip(&x.out.Request)
 	if err != nil {
-		return nil, c.endUnanswered(x.secrets.MaskError(err), connected.Load())
+		return nil, c.endUnanswered(x.secrets.MaskError(err), x.connected.Load())
 	}
 	resp.Request = req // the one that was sent holds the credentials
 	if err := x.receive(resp); err != nil {

@@ -18,10 +18,13 @@ func headersOf(given any) (map[string]any, error) {
 	if !ok && given != nil {
 		return nil, errors.New("the argument headers must be an object")
 	}
+	if object != nil && tidy(object) {
+		return object, nil
+	}
 	headers := make(map[string]any, len(object))
 	for name, value := range object {
 		text, ok := headerText(value)
-		if !ok || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(text) {
+		if !ok || !allowedHeader(name, text) {
 			return nil, errors.New("a header has a name or a value that HTTP does not allow")
 		}
 		name = strings.ToLower(name)
@@ -31,6 +34,21 @@ func headersOf(given any) (map[string]any, error) {
 		headers[name] = strings.Trim(text, " \t")
 	}
 	return headers, nil
+}
+
+// tidy reports whether headers are already as headersOf would return them.
+func tidy(headers map[string]any) bool {
+	for name, value := range headers {
+		text, ok := value.(string)
+		if !ok || !allowedHeader(name, text) || name != strings.ToLower(name) || text != strings.Trim(text, " \t") {
+			return false
+		}
+	}
+	return true
+}
+
+func allowedHeader(name, value string) bool {
+	return httpguts.ValidHeaderFieldName(name) && httpguts.ValidHeaderFieldValue(value)
 }
 
 func headerText(value any) (string, bool) {

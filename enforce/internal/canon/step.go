@@ -139,8 +139,11 @@ type keySet struct{ given, derived []string }
 
 func (k keySet) check(args map[string]any) error {
 	for key := range args {
+		if slices.Contains(k.given, key) {
+			continue
+		}
 		for _, name := range k.given {
-			if key != name && strings.EqualFold(key, name) {
+			if strings.EqualFold(key, name) {
 				return fmt.Errorf("the argument %s is spelled in another letter case", name)
 			}
 		}
