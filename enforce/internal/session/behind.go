@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/stilegate/stilegate/store"
 )
 
@@ -16,16 +18,6 @@ const (
 	flushDelay = 500 * time.Millisecond
 	flushBatch = 1000 // sessions in a transaction, so that other writers get their turn
 )
-
-// counts is the stored form of what Finish notes. Processes add their calls
-// together; the loop guard's state is that of the last to write.
-type counts struct {
-	Calls map[string]int `json:"calls,omitempty"`
-	Loop  []byte         `json:"loop"`
-	// The last write and what it added, so that one that only seemed to fail counts once.
-	Batch uint64         `json:"batch"`
-	Added map[string]int `json:"added,omitempty"`
-}
 
 // enqueue has the manager flush s soon. The caller holds s.mu.
 func (s *Session) enqueue() {
@@ -101,6 +93,7 @@ type tally struct {
 	calls   map[string]int // when the flush began
 	loop    []byte
 	total   map[string]int // with other processes' calls
+	sum     uint64         // of what was written
 }
 
 // flush stores what the sessions have behind: the counts of all in one commit.
@@ -153,20 +146,24 @@ func (s *Session) beginFlush() (t *tally, owing bool) {
 
 func (t *tally) write(tx store.Tx) error {
 	s := t.session
-	var old counts
-	found, err := get(tx, countsPrefix+s.id, &old)
+	data, err := tx.Get(countsPrefix + s.id)
 	if err != nil {
 		return err
 	}
-	if !found {
-		old.Calls = s.saved
+	t.total = t.calls
+	if data != nil && xxhash.Sum64(data) != s.savedSum { // it is not this process's last confirmed write
+		var old counts
+		if err := decode(data, &old); err != nil {
+			return err
+		}
+		if old.Batch != s.batch {
+			old.Added = nil
+		}
+		t.total = plus(old.Calls, minus(minus(t.calls, s.saved), old.Added))
 	}
-	if old.Batch != s.batch {
-		old.Added = nil
-	}
-	added := minus(t.calls, s.saved)
-	t.total = plus(old.Calls, minus(added, old.Added))
-	return put(tx, countsPrefix+s.id, counts{t.total, t.loop, s.batch, added}, dataTTL)
+	data = t.encode()
+	t.sum = xxhash.Sum64(data)
+	return tx.Put(countsPrefix+s.id, data, dataTTL)
 }
 
 func (t *tally) end(stored bool) {
@@ -181,7 +178,7 @@ func (t *tally) end(stored bool) {
 	if !maps.Equal(t.total, t.calls) {
 		s.calls = plus(t.total, minus(s.calls, t.calls))
 	}
-	s.saved, s.batch = t.total, 0
+	s.saved, s.savedSum, s.batch = t.total, t.sum, 0
 }
 
 // readCounts loads a session that nobody is using yet.
@@ -194,23 +191,4 @@ func (s *Session) readCounts(r store.Reader) error {
 	defer s.mu.Unlock()
 	s.calls, s.saved = maps.Clone(c.Calls), c.Calls
 	return s.loop.UnmarshalBinary(c.Loop)
-}
-
-func plus(a, b map[string]int) map[string]int {
-	sum := cloneMap(a)
-	for tool, n := range b {
-		sum[tool] += n
-	}
-	return sum
-}
-
-// minus returns the calls that a has and b has not.
-func minus(a, b map[string]int) map[string]int {
-	more := map[string]int{}
-	for tool, n := range a {
-		if n > b[tool] {
-			more[tool] = n - b[tool]
-		}
-	}
-	return more
 }

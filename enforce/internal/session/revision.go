@@ -222,15 +222,21 @@ func writeValues(tx store.Tx, keys dataKeys, old, now []value) error {
 
 func get(r store.Reader, key string, into any) (found bool, err error) {
 	data, err := r.Get(key)
-	switch {
-	case err != nil || data == nil:
+	if err != nil || data == nil {
 		return false, err
-	case len(data) == 0 || data[0] != formatVersion:
-		return false, fmt.Errorf("the stored session is not of format version %d", formatVersion)
-	case json.Unmarshal(data[1:], into) != nil:
-		return false, errDamaged
 	}
-	return true, nil
+	err = decode(data, into)
+	return err == nil, err
+}
+
+func decode(data []byte, into any) error {
+	switch {
+	case len(data) == 0 || data[0] != formatVersion:
+		return fmt.Errorf("the stored session is not of format version %d", formatVersion)
+	case json.Unmarshal(data[1:], into) != nil:
+		return errDamaged
+	}
+	return nil
 }
 
 func put(tx store.Tx, key string, v any, ttl time.Duration) error {

@@ -40,6 +40,7 @@ type Session struct {
 
 	flushing sync.Mutex
 	saved    map[string]int // calls, as last read from the store
+	savedSum uint64         // a hash of the stored counts, if this process wrote them
 	batch    uint64         // names the write of counts that the store has not confirmed
 }
 
