@@ -48,6 +48,7 @@ func doing(b *bench) {
 		}),
 	)
 	b.within("The same, durable, one caller", times[0], times[1], 1.5)
+	typed(b, buffered, w, calls)
 }
 
 // sessionPerRole makes each call in its role's session, which has seen the
