@@ -34,19 +34,25 @@ const (
 )
 
 func (d *dfa) match(s string) bool {
-	state := uint16(dfaStart)
-	for _, r := range s {
+	state, next, i := uint(dfaStart), d.next, 0
+	// ASCII has a loop of its own, which makes no call and so keeps to registers.
+	for ; i < len(s) && s[i] < utf8.RuneSelf; i++ {
+		if state = uint(next[state+uint(d.ascii[s[i]])]); state < dfaStart {
+			return state == dfaYes
+		}
+	}
+	for _, r := range s[i:] {
 		var class uint8
 		if r < utf8.RuneSelf {
 			class = d.ascii[r]
 		} else {
 			class = d.classOf(r)
 		}
-		if state = d.next[state+uint16(class)]; state < dfaStart {
+		if state = uint(next[state+uint(class)]); state < dfaStart {
 			return state == dfaYes
 		}
 	}
-	return d.next[state+d.end] == dfaYes
+	return next[state+uint(d.end)] == dfaYes
 }
 
 func (d *dfa) classOf(r rune) uint8 {
