@@ -89,3 +89,15 @@ func TestAFreezeThatCannotBeStoredStillHolds(t *testing.T) {
 	d.refuses("look", "", verdict.Deny, "guard:frozen")
 	openDesk(t, d.config).refuses("look", "", verdict.Deny, "guard:frozen")
 }
+
+func TestClosingTheGateEndsCallsThatNoFreezeCouldReach(t *testing.T) {
+	d := newDesk(t, payments)
+	watched, err := d.Begin(d.ctx, "crunch", nil)
+	require.NoError(t, err)
+	require.NoError(t, watched.Context().Err())
+	unwatched, err := d.Begin(d.ctx, "crunch", nil)
+	require.NoError(t, err)
+	require.NoError(t, d.Close())
+	assert.ErrorContains(t, context.Cause(watched.Context()), "closed")
+	assert.ErrorContains(t, context.Cause(unwatched.Context()), "closed")
+}

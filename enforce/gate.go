@@ -152,7 +152,8 @@ func (g *Gate) open(ctx context.Context, state func(context.Context) (secret, er
 }
 
 // Close writes what is still in memory, gives back unspent leases and publishes
-// the log's checkpoint. Every later call is refused.
+// the log's checkpoint. Every later call is refused, and the contexts of those
+// that still run end.
 func (g *Gate) Close() error {
 	if g.closed.Swap(true) {
 		return nil

@@ -213,7 +213,6 @@ func (c *Call) await(ctx context.Context) bool {
 	c.announceWait()
 	flight := c.gate.freezes.Fly(ctx, c.session.lineage)
 	defer flight.Land()
-	defer context.AfterFunc(c.gate.alive, flight.Land)()
 	_, err := c.gate.Inbox().Wait(flight, c.held.ID)
 	return ctx.Err() == nil && (err == nil || flight.Err() != nil)
 }

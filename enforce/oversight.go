@@ -20,7 +20,6 @@ type oversight struct {
 	keeper  *approval.Keeper
 	actKey  [32]byte
 	freezes *freeze.Board
-	alive   context.Context // ends when the gate closes
 }
 
 const defaultHoldFor = 24 * time.Hour
@@ -29,9 +28,7 @@ func (g *Gate) openOversight(secret secret) {
 	g.keeper = approval.NewKeeper(g.store, cmp.Or(max(g.config.HoldFor, 0), defaultHoldFor), g.log.event)
 	g.actKey = secret.key("approval")
 	g.freezes = freeze.Open(g.store, secret.key("freeze"), func(f *verdict.Frozen) error { return frozenError{f} })
-	var end context.CancelFunc
-	g.alive, end = context.WithCancel(context.Background())
-	g.closers = append(g.closers, g.freezes.Close, func() error { end(); return nil })
+	g.closers = append(g.closers, g.freezes.Close)
 }
 
 // Inbox returns the held calls of every process that shares the gate's state.

@@ -42,8 +42,9 @@ type Board struct {
 	flying  sync.Mutex
 	flights map[*Flight]struct{}
 
-	wake  chan struct{}
-	close func()
+	wake   chan struct{}
+	close  func()
+	closed atomic.Bool
 }
 
 // Open returns the board of s. A freeze ends calls in flight with the error that cause makes of it.
@@ -66,9 +67,14 @@ func Open(s store.Store, hashKey [32]byte, cause func(*verdict.Frozen) error) *B
 	return b
 }
 
-// Close stops following the store.
+var errClosed = errors.New("the gate is closed")
+
+// Close stops following the store, and ends the calls in flight, which no
+// freeze could reach any more.
 func (b *Board) Close() error {
 	b.close()
+	b.closed.Store(true)
+	b.ground()
 	return nil
 }
 
