@@ -45,6 +45,7 @@ require (
 	github.com/pelletier/go-toml/v2 v2.0.9 // indirect
 	github.com/pkg/errors v0.9.1 // indirect
 	github.com/quagmt/udecimal v1.13.0 // indirect
+	github.com/stilegate/stilegate/enforce/einogate v0.0.0
 	github.com/sirupsen/logrus v1.9.3 // indirect
 	github.com/slongfield/pyfmt v0.0.0-20220222012616-ea85ff4c361f // indirect
 	github.com/tidwall/btree v1.8.2 // indirect
@@ -68,3 +69,5 @@ require (
 )
 
 replace github.com/stilegate/stilegate => ../..
+
+replace github.com/stilegate/stilegate/enforce/einogate => ../../enforce/einogate

@@ -1,4 +1,4 @@
-// Eino is an Eino agent behind the gate. Copy gate.go.
+// Eino is an Eino agent behind the gate.
 package main
 
 import (
@@ -14,6 +14,7 @@ import (
 	"github.com/cloudwego/eino/compose"
 
 	"github.com/stilegate/stilegate/enforce"
+	"github.com/stilegate/stilegate/enforce/einogate"
 	"github.com/stilegate/stilegate/examples/internal/desk"
 )
 
@@ -38,7 +39,7 @@ func newModel(ctx context.Context, gate *enforce.Gate, url string) (*openai.Chat
 
 func run(ctx context.Context, gate *enforce.Gate, chat model.BaseChatModel, tools []tool.BaseTool, streaming bool) (string, error) {
 	support, err := adk.NewChatModelAgent(ctx, &adk.ChatModelAgentConfig{Name: "support", Description: "Handles refunds.", Model: chat,
-		ToolsConfig: adk.ToolsConfig{ToolsNodeConfig: gated(gate, compose.ToolsNodeConfig{Tools: tools})}})
+		ToolsConfig: adk.ToolsConfig{ToolsNodeConfig: einogate.Tools(gate, compose.ToolsNodeConfig{Tools: tools})}})
 	if err != nil {
 		return "", err
 	}
@@ -53,7 +54,7 @@ func run(ctx context.Context, gate *enforce.Gate, chat model.BaseChatModel, tool
 		}
 		// A server would return here, and resume in any process that shares both stores.
 		for _, interrupt := range interrupts {
-			call, ok := interrupt.Info.(held)
+			call, ok := interrupt.Info.(einogate.Held)
 			if !ok {
 				return "", fmt.Errorf("interrupted: %v", interrupt.Info)
 			}

@@ -15,16 +15,23 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stilegate/stilegate/enforce"
+	"github.com/stilegate/stilegate/enforce/einogate"
 	"github.com/stilegate/stilegate/examples/internal/desk"
 	"github.com/stilegate/stilegate/examples/internal/desk/desktest"
 )
 
-func inPieces[T any](k kind[T]) func(context.Context, desk.Order) (*schema.StreamReader[T], error) {
+func plain(text string) string { return text }
+
+func enhanced(text string) *schema.ToolResult {
+	return &schema.ToolResult{Parts: []schema.ToolOutputPart{{Type: schema.ToolPartTypeText, Text: text}}}
+}
+
+func inPieces[T any](of func(string) T) func(context.Context, desk.Order) (*schema.StreamReader[T], error) {
 	return func(ctx context.Context, order desk.Order) (*schema.StreamReader[T], error) {
 		result, err := desk.Refund(ctx, order)
 		var pieces []T
 		for word := range strings.SplitAfterSeq(result, " ") {
-			pieces = append(pieces, k.of(word))
+			pieces = append(pieces, of(word))
 		}
 		return schema.StreamReaderFromArray(pieces), err
 	}
@@ -41,7 +48,7 @@ func everyKind(t *testing.T) map[string][]tool.BaseTool {
 		"streamable": only(utils.InferStreamTool("refund", "", inPieces(plain))),
 		"enhanced invokable": only(utils.InferEnhancedTool("refund", "", func(ctx context.Context, order desk.Order) (*schema.ToolResult, error) {
 			result, err := desk.Refund(ctx, order)
-			return enhanced.of(result), err
+			return enhanced(result), err
 		})),
 		"enhanced streamable": only(utils.InferEnhancedStreamTool("refund", "", inPieces(enhanced))),
 	}
@@ -95,7 +102,7 @@ func TestResumingRunsOnlyTheHeldCallAndAsItWasApproved(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			ctx, gate := desktest.Open(t, `rules: [{id: large, when: args.amount > 100, verdict: escalate}]`)
 			transcript, rewrites := desktest.Record(t), 0
-			config := gated(gate, compose.ToolsNodeConfig{Tools: tools, ToolArgumentsHandler: func(_ context.Context, _, args string) (string, error) {
+			config := einogate.Tools(gate, compose.ToolsNodeConfig{Tools: tools, ToolArgumentsHandler: func(_ context.Context, _, args string) (string, error) {
 				rewrites++
 				return fmt.Sprintf(`{"order_id": "A%d", %s`, rewrites, args[1:]), nil
 			}})
@@ -129,7 +136,7 @@ func TestResumingRunsOnlyTheHeldCallAndAsItWasApproved(t *testing.T) {
 func TestAnAliasIsJudgedAsItsTool(t *testing.T) {
 	ctx, gate := desktest.Open(t, `rules: [{id: no-refunds, when: tool == "refund", verdict: deny}]`)
 	for name, tools := range everyKind(t) {
-		config := gated(gate, compose.ToolsNodeConfig{Tools: tools, ToolAliases: map[string]compose.ToolAliasConfig{"refund": {NameAliases: []string{"repay"}}}})
+		config := einogate.Tools(gate, compose.ToolsNodeConfig{Tools: tools, ToolAliases: map[string]compose.ToolAliasConfig{"refund": {NameAliases: []string{"repay"}}}})
 		node, err := compose.NewToolNode(ctx, &config)
 		require.NoError(t, err)
 		results, err := node.Invoke(ctx, schema.AssistantMessage("", []schema.ToolCall{call("1", "repay", "{}")}))
@@ -140,7 +147,7 @@ func TestAnAliasIsJudgedAsItsTool(t *testing.T) {
 
 func TestTheHandlerOfUnknownToolsIsJudged(t *testing.T) {
 	ctx, gate := desktest.Open(t, `rules: [{id: no-refunds, when: tool == "refund", verdict: deny}]`)
-	config := gated(gate, compose.ToolsNodeConfig{UnknownToolsHandler: func(_ context.Context, name, _ string) (string, error) { return "ran " + name, nil }})
+	config := einogate.Tools(gate, compose.ToolsNodeConfig{UnknownToolsHandler: func(_ context.Context, name, _ string) (string, error) { return "ran " + name, nil }})
 	node, err := compose.NewToolNode(ctx, &config)
 	require.NoError(t, err)
 	results, err := node.Invoke(ctx, schema.AssistantMessage("", []schema.ToolCall{call("1", "refund", "{}"), call("2", "search", "{}")}))

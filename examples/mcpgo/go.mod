@@ -28,6 +28,7 @@ require (
 	github.com/ncruces/julianday v1.0.0 // indirect
 	github.com/quagmt/udecimal v1.13.0 // indirect
 	github.com/santhosh-tekuri/jsonschema/v6 v6.0.3 // indirect
+	github.com/stilegate/stilegate/enforce/mcpgogate v0.0.0
 	github.com/spf13/cast v1.7.1 // indirect
 	github.com/tidwall/btree v1.8.2 // indirect
 	github.com/tidwall/gjson v1.20.1 // indirect
@@ -50,3 +51,5 @@ require (
 )
 
 replace github.com/stilegate/stilegate => ../..
+
+replace github.com/stilegate/stilegate/enforce/mcpgogate => ../../enforce/mcpgogate

@@ -1,4 +1,4 @@
-// Mcpgo is an mcp-go server behind the gate, and an agent that uses it. Copy gate.go.
+// Mcpgo is an mcp-go server behind the gate, and an agent that uses it.
 package main
 
 import (
@@ -15,13 +15,14 @@ import (
 	"github.com/openai/openai-go/v3/option"
 
 	"github.com/stilegate/stilegate/enforce"
+	"github.com/stilegate/stilegate/enforce/mcpgogate"
 	"github.com/stilegate/stilegate/examples/internal/desk"
 )
 
 func main() { desk.Main(agent) }
 
 func newServer(gate *enforce.Gate) *server.MCPServer {
-	s := server.NewMCPServer("support-desk", "1.0.0", server.WithToolHandlerMiddleware(gated(gate)))
+	s := server.NewMCPServer("support-desk", "1.0.0", server.WithToolHandlerMiddleware(mcpgogate.Middleware(gate)))
 	s.AddTool(mcp.NewTool("refund", mcp.WithString("order_id", mcp.Required()), mcp.WithNumber("amount", mcp.Required())),
 		mcp.NewTypedToolHandler(func(ctx context.Context, _ mcp.CallToolRequest, order desk.Order) (*mcp.CallToolResult, error) {
 			result, err := desk.Refund(ctx, order)
@@ -66,9 +67,17 @@ func converse(ctx context.Context, tools *client.Client, model openai.Client) (s
 			if err != nil {
 				return "", err
 			}
-			messages = append(messages, openai.ToolMessage(strings.Join(parts(result).Texts, "\n"), call.ID))
+			messages = append(messages, openai.ToolMessage(textOf(result), call.ID))
 		}
 	}
+}
+
+func textOf(result *mcp.CallToolResult) string {
+	var texts []string
+	for _, content := range result.Content {
+		texts = append(texts, mcp.GetTextFromContent(content))
+	}
+	return strings.Join(texts, "\n")
 }
 
 // connect returns the server's tools as the model is to see them.

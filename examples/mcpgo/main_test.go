@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stilegate/stilegate/enforce"
+	"github.com/stilegate/stilegate/enforce/mcpgogate"
 	"github.com/stilegate/stilegate/examples/internal/desk/desktest"
 )
 
@@ -41,18 +42,18 @@ func TestHandlersSeeWhatWasJudgedAndRulesWhatTheyReturn(t *testing.T) {
 	ctx, gate := desktest.Open(t, `
 rules: [{id: cap, verdict: conditional, conditions: {set: {limit: "10"}}}]
 sources: [{label: rows, when: 'result.contains("10 rows")'}]`)
-	handler := gated(gate)(func(_ context.Context, req mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	handler := mcpgogate.Middleware(gate)(func(_ context.Context, req mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: fmt.Sprint(req.GetInt("limit", 0), " rows")}}}, nil
 	})
 	req := mcp.CallToolRequest{Params: mcp.CallToolParams{Name: "query", Arguments: map[string]any{"limit": 5000}}}
 
 	result, err := handler(ctx, req)
 	require.NoError(t, err)
-	assert.Equal(t, []string{"10 rows"}, parts(result).Texts)
+	assert.Equal(t, []mcp.Content{&mcp.TextContent{Text: "10 rows"}}, result.Content)
 	assert.Equal(t, []string{"rows"}, gate.Session(ctx).Labels())
 
 	result, err = handler(t.Context(), req)
 	require.NoError(t, err)
 	assert.True(t, result.IsError)
-	assert.Contains(t, parts(result).Texts[0], "guard:session")
+	assert.Contains(t, textOf(result), "guard:session")
 }

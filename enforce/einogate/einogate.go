@@ -1,4 +1,6 @@
-package main
+// Package einogate puts the gate in front of an Eino agent's tools. It is a
+// module of its own, so that the gate does not depend on Eino.
+package einogate
 
 import (
 	"context"
@@ -13,9 +15,9 @@ import (
 	"github.com/stilegate/stilegate/enforce"
 )
 
-// gated puts the gate in front of a node's tools, after its other middleware.
+// Tools puts the gate in front of a node's tools, after its other middleware.
 // Eino has a slot for each kind of tool, and a kind whose slot is empty runs unjudged.
-func gated(gate *enforce.Gate, config compose.ToolsNodeConfig) compose.ToolsNodeConfig {
+func Tools(gate *enforce.Gate, config compose.ToolsNodeConfig) compose.ToolsNodeConfig {
 	g := glue{gate, config.ToolAliases}
 	config.ToolCallMiddlewares = append(slices.Clip(config.ToolCallMiddlewares), compose.ToolMiddleware{
 		Invokable: func(next compose.InvokableToolEndpoint) compose.InvokableToolEndpoint {
@@ -90,17 +92,19 @@ func stream[Out, T any](g glue, next endpoint[Out], k kind[T], result func(*Out)
 	}
 }
 
-// held is both the information and the state of a held call's interrupt.
-type held struct{ ID, Arguments string }
+// Held is both the information and the state of a held call's interrupt. Resume
+// the run once the request with this ID has been answered.
+type Held struct{ ID, Arguments string }
 
-func init() { schema.RegisterName[held]("stilegate_held") }
+// Eino stores an interrupt's state in a checkpoint only under a registered name.
+func init() { schema.RegisterName[Held]("stilegate_held") }
 
 // interrupt stops the run at a held call. Any other refusal is a result for the model.
 func interrupt(ctx context.Context, refusal *enforce.Refusal, args string) error {
 	if !refusal.Held() {
 		return nil
 	}
-	call := held{ID: refusal.ID, Arguments: args}
+	call := Held{ID: refusal.ID, Arguments: args}
 	return tool.StatefulInterrupt(ctx, call, call)
 }
 
@@ -113,7 +117,7 @@ func (g glue) call(ctx context.Context, in *compose.ToolInput) (name, args strin
 			name = own
 		}
 	}
-	if _, resumed, state := tool.GetInterruptState[held](ctx); resumed {
+	if _, resumed, state := tool.GetInterruptState[Held](ctx); resumed {
 		args = state.Arguments
 	}
 	return name, args

@@ -1,4 +1,7 @@
-package main
+// Package mcpgogate puts the gate in front of the tools of a server that is
+// written with mark3labs/mcp-go. It is a module of its own, so that the gate
+// does not depend on mcp-go.
+package mcpgogate
 
 import (
 	"context"
@@ -11,10 +14,10 @@ import (
 	"github.com/stilegate/stilegate/enforce"
 )
 
-// gated puts the gate in front of a server's tools. Add it after any other
+// Middleware puts the gate in front of a server's tools. Add it after any other
 // middleware, so that nothing changes a call once it is judged. mcp-go runs no
 // middleware for AddTaskTool: use AddTool with mcp.WithTaskSupport.
-func gated(gate *enforce.Gate) server.ToolHandlerMiddleware {
+func Middleware(gate *enforce.Gate) server.ToolHandlerMiddleware {
 	return func(next server.ToolHandlerFunc) server.ToolHandlerFunc {
 		return func(ctx context.Context, req mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			result, err := enforce.DoParts(ctx, gate, req.Params.Name, req.GetRawArguments(),
