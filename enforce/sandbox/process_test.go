@@ -141,7 +141,7 @@ func TestLimits(t *testing.T) {
 		"output":    {Limits{Output: 1000}, "yes"},
 		"processes": {Limits{Processes: 8}, `exec python3 -c "$1"`},
 		// No one process is over the limit.
-		"memory": {Limits{Memory: 64 << 20}, `for i in 1 2 3 4 5 6; do python3 -c 'import time; b = b"x" * (40<<20); time.sleep(60)' & done; wait`},
+		"memory": {Limits{Memory: 64 << 20}, `for i in 1 2 3 4 5 6 7 8 9; do python3 -c 'import time; b = b"x" * (40<<20); time.sleep(60)' & done; wait`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachMode(t, func(f *fixture) {
@@ -155,7 +155,7 @@ for i in range(150):
 time.sleep(60)`)
 				var limit *LimitError
 				require.ErrorAs(f, err, &limit, out)
-				assert.Equal(f, name, limit.Limit)
+				assert.Equal(f, name, limit.Limit, out)
 				assert.Contains(f, f.blocks, Block{Limit, name})
 				assert.LessOrEqual(f, len(out), 1000)
 			})
