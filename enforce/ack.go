@@ -44,7 +44,7 @@ const longestWait = 7 * 24 * time.Hour
 // or any gate on the state raises an alert. A refusal is therefore no error.
 // With an error, such as [ErrUnacknowledged], nothing is bound, and the call must not run.
 func (g *Gate) Bind(ctx context.Context, tool string, args any, config BindConfig) (*Binding, error) {
-	s := g.sessionOf(ctx)
+	s := g.Session(ctx)
 	if s == nil {
 		return nil, errNoSession
 	}
@@ -120,7 +120,7 @@ var ErrNotBound = errors.New("no such decision is bound to this enforcer")
 // Any gate on the state can take the report, but only the one that bound the
 // call can give back what it reserved.
 func (g *Gate) Acknowledge(ctx context.Context, id audit.ID, ack Ack) (*evidence.Acknowledgement, error) {
-	s := g.sessionOf(ctx)
+	s := g.Session(ctx)
 	if s == nil || g.attached {
 		return nil, errNoSession
 	}

@@ -127,7 +127,7 @@ func (g *Gate) nearCap(ctx context.Context, b *verdict.Budget, owner string) {
 		Kind: alert.Budget, Severity: verdict.Medium, Resource: b.ID, Rule: "budget:" + b.ID,
 		Text: fmt.Sprintf("%s has used %d%% or more of %s.", whose, budget.NearPercent, strings.TrimSpace(b.Cap.String()+" "+b.Unit)),
 	}
-	if s := g.sessionOf(ctx); s != nil {
+	if s := g.Session(ctx); s != nil {
 		a.Agent, a.Session = s.agent, s.id
 	}
 	body := map[string]string{"budget": b.ID, "per": b.Per.String(), "owner": owner}

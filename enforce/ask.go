@@ -14,7 +14,7 @@ func (g *Gate) CheckWith(ctx context.Context, tool string, args any, more map[st
 	defer c.release()
 	if len(more) > 0 {
 		f, err := newFacts(more)
-		if s := g.sessionOf(ctx); s != nil && err == nil {
+		if s := g.Session(ctx); s != nil && err == nil {
 			f, err = f.under(s.facts)
 		}
 		if err != nil {

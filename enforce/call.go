@@ -184,7 +184,7 @@ func (c *Call) admit() bool {
 	c.given, args, argsErr = canon.Args(c.args)
 	c.judged = c.given
 
-	if c.session = c.gate.sessionOf(c.ctx); c.session == nil {
+	if c.session = c.gate.Session(c.ctx); c.session == nil {
 		return c.tighten(guardSession.because("The call's context has no session: pass on the one that Gate.Start returns."))
 	}
 	c.agent = c.session.agent

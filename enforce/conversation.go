@@ -101,7 +101,7 @@ func (e *Evaluator) join(ctx context.Context, key conversationKey, depth int) (*
 	sender, err := e.senderOf(ctx, key, depth)
 	var given *facts
 	if sender != nil {
-		ctx, given = sender.session.into(ctx), sender.facts
+		ctx, given = sender.session.Context(ctx), sender.facts
 	}
 	if err == nil {
 		talk.session, err = e.gate.start(ctx, config, given)

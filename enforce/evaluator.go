@@ -93,7 +93,7 @@ func (e *Evaluator) judge(ctx context.Context, l *line) (answer Answer, err erro
 		defer func() { err = errors.Join(err, talk.session.Close()) }()
 	}
 
-	ctx = talk.session.into(ctx)
+	ctx = talk.session.Context(ctx)
 	r := request{tool: l.tool, args: l.args, recorded: l.at, stated: talk.facts}
 	if e.Explain {
 		answer.Rules = e.gate.explain(ctx, r).Rules

@@ -1,6 +1,7 @@
 package enforce
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -83,12 +84,6 @@ func (c *Call) EndWith(result, rest []byte, err error) (ok bool, _ error) {
 	return !withheld, err
 }
 
-// Session returns the session that ctx carries, or nil.
-func (g *Gate) Session(ctx context.Context) *Session { return g.sessionOf(ctx) }
-
-// Context returns a context that ends with ctx and carries the session.
-func (s *Session) Context(ctx context.Context) context.Context { return s.into(ctx) }
-
 // Reaches reports whether any call of the tool could be within the session's scope.
 func (s *Session) Reaches(tool string) bool {
 	var st standing
@@ -100,16 +95,14 @@ func (s *Session) Reaches(tool string) bool {
 		return true
 	}
 	judgedAs, _ := e.policy.Tool(tool).As()
-	if judgedAs == "" {
-		judgedAs = tool
-	}
-	switch judgedAs {
+	switch cmp.Or(judgedAs, tool) {
 	case verdict.HTTP:
 		return len(st.scope.Scope().Hosts) > 0
 	case verdict.Exec:
 		return len(st.scope.Scope().Commands) > 0
 	case verdict.FileRead:
-		return len(st.scope.Scope().Read)+len(st.scope.Scope().Write) > 0
+		scope := st.scope.Scope()
+		return len(scope.Read)+len(scope.Write) > 0
 	case verdict.FileWrite:
 		return len(st.scope.Scope().Write) > 0
 	}

@@ -74,7 +74,7 @@ func (r *Replayer) stageAt(ctx context.Context, root string) (*stage, error) {
 			return nil, err
 		}
 		st := &stage{Gate: e.gate, session: Session{gate: e.gate}, own: map[verdict.Agent]*reach{}}
-		st.ctx, r.stages[root] = st.session.into(context.WithoutCancel(ctx)), st
+		st.ctx, r.stages[root] = st.session.Context(context.WithoutCancel(ctx)), st
 	}
 	return r.stages[root], nil
 }

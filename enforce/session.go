@@ -69,13 +69,14 @@ var (
 	errClosed    = errors.New("the session is closed")
 )
 
-// sessionOf returns the session that ctx carries, or nil.
-func (g *Gate) sessionOf(ctx context.Context) *Session {
+// Session returns the session that ctx carries, or nil.
+func (g *Gate) Session(ctx context.Context) *Session {
 	s, _ := ctx.Value(sessionKey{g}).(*Session)
 	return s
 }
 
-func (s *Session) into(ctx context.Context) context.Context {
+// Context returns a context that ends with ctx and carries the session.
+func (s *Session) Context(ctx context.Context) context.Context {
 	return context.WithValue(ctx, sessionKey{s.gate}, s)
 }
 

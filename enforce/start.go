@@ -27,7 +27,7 @@ func (g *Gate) Start(ctx context.Context, config SessionConfig) (context.Context
 	if err != nil {
 		return ctx, nil, err
 	}
-	return s.into(ctx), s, nil
+	return s.Context(ctx), s, nil
 }
 
 // start gives a sub-agent the facts in given, if set, in place of its sender's.
@@ -40,7 +40,7 @@ func (g *Gate) start(ctx context.Context, config *SessionConfig, given *facts) (
 	if s.facts, err = newFacts(config.Facts); err != nil {
 		return nil, err
 	}
-	if s.sender = g.sessionOf(ctx); s.sender != nil && s.sender.named && s.sender.memoryKey() == s.memoryKey() {
+	if s.sender = g.Session(ctx); s.sender != nil && s.sender.named && s.sender.memoryKey() == s.memoryKey() {
 		s.sender, given = s.sender.sender, nil // on its own context a session goes on as it was
 	} else if s.sender != nil {
 		s.parent, given = s.sender.id, cmp.Or(given, &s.sender.facts)
