@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stilegate/stilegate/enforce"
+	"github.com/stilegate/stilegate/internal/persontest"
 	"github.com/stilegate/stilegate/verdict"
 )
 
@@ -44,7 +45,7 @@ func TestAFreezeCoversWhomItNamesAndTheirHelpers(t *testing.T) {
 }
 
 func TestAFreezeEndsCallsInFlightInAnotherGate(t *testing.T) {
-	lead := personKey(t)
+	lead := persontest.Key(t)
 	config := enforce.Config{Dir: t.TempDir(), Policy: compile(t, payments+fmt.Sprintf("people: [{name: lead, key: %q}]", lead.Public()))}
 	d := openDesk(t, config)
 	watchdog, err := enforce.Attach(t.Context(), enforce.Config{Dir: config.Dir})
@@ -73,7 +74,7 @@ func TestAFreezeEndsCallsInFlightInAnotherGate(t *testing.T) {
 	refusal(t, <-waited, verdict.Deny, "guard:frozen")
 
 	assert.ErrorContains(t, watchdog.Unfreeze(t.Context(), verdict.PerAgent, "clerk-1", nil), "SSH key")
-	assert.Error(t, watchdog.Unfreeze(t.Context(), verdict.PerAgent, "clerk-1", personKey(t)))
+	assert.Error(t, watchdog.Unfreeze(t.Context(), verdict.PerAgent, "clerk-1", persontest.Key(t)))
 	d.refuses("look", "", verdict.Deny, "guard:frozen")
 	require.NoError(t, watchdog.Unfreeze(t.Context(), verdict.PerAgent, "clerk-1", lead))
 	d.runs("look", "", "")

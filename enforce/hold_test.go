@@ -2,7 +2,6 @@ package enforce_test
 
 import (
 	"context"
-	"crypto/ed25519"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -13,12 +12,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/crypto/ssh"
 
 	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/enforce"
 	"github.com/stilegate/stilegate/enforce/approval"
 	"github.com/stilegate/stilegate/identity/person"
+	"github.com/stilegate/stilegate/internal/persontest"
 	"github.com/stilegate/stilegate/verdict"
 )
 
@@ -48,16 +47,6 @@ func (d *desk) pending() []*approval.Held {
 	all, err := d.Inbox().List(d.ctx, "", 0)
 	require.NoError(d.t, err)
 	return all
-}
-
-func personKey(t testing.TB) *person.Key {
-	_, private, err := ed25519.GenerateKey(nil)
-	require.NoError(t, err)
-	signer, err := ssh.NewSignerFromKey(private)
-	require.NoError(t, err)
-	key, err := person.NewKey(signer)
-	require.NoError(t, err)
-	return key
 }
 
 func TestAnApprovalReleasesOneActOnce(t *testing.T) {
@@ -170,7 +159,7 @@ func TestRejectionAndExpiryDeny(t *testing.T) {
 }
 
 func TestPeopleMustMeetEveryRule(t *testing.T) {
-	lead, clerk, auditor, stranger := personKey(t), personKey(t), personKey(t), personKey(t)
+	lead, clerk, auditor, stranger := persontest.Key(t), persontest.Key(t), persontest.Key(t), persontest.Key(t)
 	src := func(clerksGroup string) string {
 		return payments + fmt.Sprintf(`
 people:

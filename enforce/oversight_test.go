@@ -12,6 +12,7 @@ import (
 
 	"github.com/stilegate/stilegate/enforce"
 	"github.com/stilegate/stilegate/identity/person"
+	"github.com/stilegate/stilegate/internal/persontest"
 	"github.com/stilegate/stilegate/policy/registry"
 	"github.com/stilegate/stilegate/verdict"
 )
@@ -33,7 +34,7 @@ func (d *desk) lifts(key *person.Key) bool {
 }
 
 func TestRenamingAPolicyRetiresItsPeople(t *testing.T) {
-	first, second, third, state := personKey(t), personKey(t), personKey(t), inMemory(t, allowAll)
+	first, second, third, state := persontest.Key(t), persontest.Key(t), persontest.Key(t), inMemory(t, allowAll)
 	require.NoError(t, open(t, under(t, state, "one", first)).Close())
 
 	d := openDesk(t, under(t, state, "two", second))
@@ -51,7 +52,7 @@ func TestRenamingAPolicyRetiresItsPeople(t *testing.T) {
 
 func TestPeopleStayWhileAGateEnforcesTheirPolicy(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		first, second, state := personKey(t), personKey(t), inMemory(t, allowAll)
+		first, second, state := persontest.Key(t), persontest.Key(t), inMemory(t, allowAll)
 		one, two := openDesk(t, under(t, state, "one", first)), openDesk(t, under(t, state, "two", second))
 		time.Sleep(2 * time.Minute)
 		assert.True(t, two.lifts(first))
@@ -73,7 +74,7 @@ func TestPeopleStayWhileAGateEnforcesTheirPolicy(t *testing.T) {
 }
 
 func TestAGateThatLagsBringsNobodyBack(t *testing.T) {
-	left, stays, state := personKey(t), personKey(t), inMemory(t, allowAll)
+	left, stays, state := persontest.Key(t), persontest.Key(t), inMemory(t, allowAll)
 	lagging, current := openDesk(t, under(t, state, "test", left)), openDesk(t, under(t, state, "test", stays))
 	lagging.held("pay", payAda, "guard:irreversible")
 	assert.False(t, current.lifts(left))
@@ -81,7 +82,7 @@ func TestAGateThatLagsBringsNobodyBack(t *testing.T) {
 }
 
 func TestAnAttachedGateNamesNoPeople(t *testing.T) {
-	lead, stranger, state := personKey(t), personKey(t), inMemory(t, allowAll)
+	lead, stranger, state := persontest.Key(t), persontest.Key(t), inMemory(t, allowAll)
 	d := openDesk(t, under(t, state, "test", lead))
 	for _, config := range []enforce.Config{under(t, state, "test", nil), under(t, state, "test", stranger), under(t, state, "other", stranger)} {
 		office, err := enforce.Attach(t.Context(), config)

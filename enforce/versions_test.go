@@ -12,6 +12,7 @@ import (
 
 	"github.com/stilegate/stilegate/enforce"
 	"github.com/stilegate/stilegate/identity/person"
+	"github.com/stilegate/stilegate/internal/persontest"
 	"github.com/stilegate/stilegate/policy/registry"
 	"github.com/stilegate/stilegate/store"
 	"github.com/stilegate/stilegate/verdict"
@@ -20,7 +21,7 @@ import (
 // A duo is the smallest team that can promote a version.
 type duo struct{ author, signer *person.Key }
 
-func newDuo(t testing.TB) duo { return duo{personKey(t), personKey(t)} }
+func newDuo(t testing.TB) duo { return duo{persontest.Key(t), persontest.Key(t)} }
 
 func (p duo) people() string {
 	return fmt.Sprintf("quorum: 1\npeople: [{name: author, key: %s}, {name: signer, key: %s, line: 2}]\n", p.author.Public(), p.signer.Public())

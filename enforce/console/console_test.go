@@ -2,7 +2,6 @@ package console_test
 
 import (
 	"context"
-	"crypto/ed25519"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,12 +14,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/crypto/ssh"
 
 	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/enforce"
 	"github.com/stilegate/stilegate/enforce/console"
 	"github.com/stilegate/stilegate/identity/person"
+	"github.com/stilegate/stilegate/internal/persontest"
 	"github.com/stilegate/stilegate/policy"
 	"github.com/stilegate/stilegate/verdict"
 )
@@ -44,16 +43,6 @@ func listing(t testing.TB, keys ...*person.Key) *policy.Policy {
 	p, err := policy.Compile([]byte(src))
 	require.NoError(t, err)
 	return p
-}
-
-func newKey(t testing.TB) *person.Key {
-	_, private, err := ed25519.GenerateKey(nil)
-	require.NoError(t, err)
-	signer, err := ssh.NewSignerFromKey(private)
-	require.NoError(t, err)
-	key, err := person.NewKey(signer)
-	require.NoError(t, err)
-	return key
 }
 
 func newSite(t testing.TB) *site {
@@ -124,11 +113,11 @@ func TestOnlyASessionGetsIn(t *testing.T) {
 }
 
 func TestAccessFollowsThePolicy(t *testing.T) {
-	s, first, second := newSite(t), newKey(t), newKey(t)
+	s, first, second := newSite(t), persontest.Key(t), persontest.Key(t)
 	owner := s.signIn(nil)
 	require.NoError(t, s.SetPolicy(t.Context(), listing(t, first, second)))
 	assert.Equal(t, 401, s.ask("GET", "view/inbox", owner).Code)
-	for _, key := range []*person.Key{nil, newKey(t)} {
+	for _, key := range []*person.Key{nil, persontest.Key(t)} {
 		_, err := console.Link(t.Context(), s.Gate, key, "http://localhost")
 		assert.Error(t, err)
 	}

@@ -12,13 +12,14 @@ import (
 	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/enforce"
 	"github.com/stilegate/stilegate/enforce/console"
+	"github.com/stilegate/stilegate/internal/persontest"
 	"github.com/stilegate/stilegate/policy"
 	"github.com/stilegate/stilegate/store"
 )
 
 func TestLinksAndSessionsExpire(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		key, state := newKey(t), store.NewMemory()
+		key, state := persontest.Key(t), store.NewMemory()
 		defer state.Close()
 		gate, err := enforce.Open(t.Context(), enforce.Config{Policy: listing(t, key), Store: state, Log: audit.Memory(), Secret: make([]byte, 32)})
 		require.NoError(t, err)
@@ -42,7 +43,7 @@ func TestLinksAndSessionsExpire(t *testing.T) {
 }
 
 func TestRenamingThePolicySignsRemovedPeopleOut(t *testing.T) {
-	s, stays, leaves := newSite(t), newKey(t), newKey(t)
+	s, stays, leaves := newSite(t), persontest.Key(t), persontest.Key(t)
 	require.NoError(t, s.SetPolicy(t.Context(), listing(t, stays, leaves)))
 	kept, lost := s.signIn(stays), s.signIn(leaves)
 	renamed, err := policy.Compile([]byte(strings.Replace(listing(t, stays).Source(), "name: test", "name: renamed", 1)))

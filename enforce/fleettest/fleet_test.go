@@ -1,7 +1,6 @@
 package fleettest
 
 import (
-	"crypto/ed25519"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -13,10 +12,10 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"golang.org/x/crypto/ssh"
 
 	"github.com/stilegate/stilegate/enforce"
 	"github.com/stilegate/stilegate/identity/person"
+	"github.com/stilegate/stilegate/internal/persontest"
 	"github.com/stilegate/stilegate/internal/pgtemp"
 	"github.com/stilegate/stilegate/internal/pgtest"
 	"github.com/stilegate/stilegate/policy"
@@ -68,18 +67,8 @@ type process struct {
 	ended chan struct{}
 }
 
-func newKey(t testing.TB) *person.Key {
-	_, private, err := ed25519.GenerateKey(nil)
-	require.NoError(t, err)
-	signer, err := ssh.NewSignerFromKey(private)
-	require.NoError(t, err)
-	key, err := person.NewKey(signer)
-	require.NoError(t, err)
-	return key
-}
-
 func startFleet(t testing.TB, s size) *fleet {
-	f := &fleet{TB: t, size: s, server: pgtest.Server(t), author: newKey(t), signer: newKey(t)}
+	f := &fleet{TB: t, size: s, server: pgtest.Server(t), author: persontest.Key(t), signer: persontest.Key(t)}
 	url := pgtest.Database(t, f.server)
 	config, release, err := connect(url)
 	require.NoError(t, err)
