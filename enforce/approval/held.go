@@ -106,10 +106,14 @@ func (h *Held) statement() []byte {
 
 // AsksUser reports whether the call still waits for the person in the conversation.
 func (h *Held) AsksUser() bool {
-	return h.State == Pending &&
-		slices.ContainsFunc(h.Needs, func(n policy.Approvers) bool { return n.User }) &&
-		!slices.ContainsFunc(h.Votes, func(v Vote) bool { return v.User })
+	return h.State == Pending && needsUser(h.Needs) && !slices.ContainsFunc(h.Votes, Vote.byUser)
 }
+
+func needsUser(needs []policy.Approvers) bool {
+	return slices.ContainsFunc(needs, func(n policy.Approvers) bool { return n.User })
+}
+
+func (v Vote) byUser() bool { return v.User }
 
 // open reports whether the call can still come to run.
 func (h *Held) open() bool { return h.State == Pending || h.State == Approved }

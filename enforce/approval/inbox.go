@@ -17,8 +17,9 @@ import (
 // An Inbox is where people see and decide held calls. It is safe for
 // concurrent use, and any number of processes can share its store.
 type Inbox struct {
-	store store.Store
-	log   func(*audit.Event) error
+	store   store.Store
+	log     func(*audit.Event) error
+	witness witness
 }
 
 var errEnough = errors.New("enough")

@@ -21,7 +21,7 @@ type Keeper struct {
 // NewKeeper returns the keeper of the calls in s, which expire after holdFor.
 // log must return only once the event is durable.
 func NewKeeper(s store.Store, holdFor time.Duration, log func(*audit.Event) error) *Keeper {
-	return &Keeper{Inbox{s, log}, holdFor}
+	return &Keeper{Inbox{s, log, newWitness()}, holdFor}
 }
 
 // Inbox returns the people's side.
@@ -43,7 +43,8 @@ func (k *Keeper) Peek(ctx context.Context, call *Held, roster *Roster) (h *Held,
 }
 
 // standing returns the latest request for the call's act as it stands under
-// roster, and whether that differs from what is stored.
+// roster, and whether that differs from what is stored. An agent outside the
+// sandbox can write the store, so the store has no say in who must approve.
 func (k *Keeper) standing(r store.Reader, call *Held, roster *Roster) (h *Held, stale bool, err error) {
 	if h, err = loadAct(r, call.Act, k.now()); h == nil || err != nil {
 		return nil, false, err
@@ -56,11 +57,14 @@ func (k *Keeper) standing(r store.Reader, call *Held, roster *Roster) (h *Held, 
 	case h.open() && late:
 		h.State = Expired
 	case h.open():
-		was := h.State
-		if h.State = Approved; len(roster.unmet(h)) > 0 {
+		was, votes := h.State, len(h.Votes)
+		if roster.Unconfined && needsUser(call.Needs) && !k.inbox.witness.vouch(h, call) {
+			return nil, false, nil
+		}
+		if h.State, h.Needs = Approved, call.Needs; len(roster.unmet(h)) > 0 {
 			h.State = Pending
 		}
-		stale = h.State != was
+		stale = h.State != was || len(h.Votes) != votes
 	}
 	return h, stale || h.State == Expired, nil
 }
@@ -69,8 +73,6 @@ func (k *Keeper) standing(r store.Reader, call *Held, roster *Roster) (h *Held, 
 // one if none does. An expired request is returned once, and a rejected one
 // until it would have expired; after that the act can be asked for again.
 func (k *Keeper) Hold(ctx context.Context, call *Held, roster *Roster) (h *Held, isNew bool, err error) {
-	call.ID, call.State, call.Size = k.newID(), Pending, len(call.Args)
-	call.Expires = k.now().Add(k.holdFor).UTC()
 	err = k.inbox.store.Update(ctx, func(tx store.Tx) error {
 		var stale bool
 		if h, stale, err = k.standing(tx, call, roster); err != nil {
@@ -81,7 +83,7 @@ func (k *Keeper) Hold(ctx context.Context, call *Held, roster *Roster) (h *Held,
 				call.RanBefore = h.RanBefore
 			}
 			h = call
-			return create(tx, call, k.now())
+			return k.park(tx, call)
 		}
 		if h.State == Expired {
 			err = tx.Delete(actKeys + h.Act)
@@ -94,19 +96,30 @@ func (k *Keeper) Hold(ctx context.Context, call *Held, roster *Roster) (h *Held,
 	return h, isNew, err
 }
 
-// newID returns an id that sorts by time, and that a person can type.
-func (k *Keeper) newID() string {
-	return fmt.Sprintf("%013x-%s", k.now().UnixMicro(), strings.ToLower(rand.Text()[:8]))
+// park stores a new request, under an id that sorts by time and that a person can type.
+func (k *Keeper) park(tx store.Tx, h *Held) error {
+	now := k.now()
+	h.ID = fmt.Sprintf("%013x-%s", now.UnixMicro(), strings.ToLower(rand.Text()[:8]))
+	h.State, h.Size, h.Expires = Pending, len(h.Args), now.Add(k.holdFor).UTC()
+	if needsUser(h.Needs) {
+		k.inbox.witness.note(asked, h)
+	}
+	err := errors.Join(save(tx, h, now), tx.Put(actKeys+h.Act, []byte(h.ID), h.ttl(now)))
+	if err == nil && h.Size > inlineArgs {
+		err = tx.Put(argsKeys+h.ID, h.Args, h.ttl(now))
+	}
+	return err
 }
 
 // ErrSpent says that an approval was used, rejected or expired in the meantime.
 var ErrSpent = errors.New("the approval is no longer there to use")
 
-// Use spends an approval. Of any number of callers, in any process, one succeeds.
+// Use spends an approval that [Keeper.Peek] has shown. Of any number of callers,
+// in any process, one succeeds.
 func (k *Keeper) Use(ctx context.Context, id string, roster *Roster) error {
-	return k.inbox.store.Update(ctx, func(tx store.Tx) error {
-		h, err := load(tx, id, k.now())
-		if err != nil {
+	var h *Held
+	err := k.inbox.store.Update(ctx, func(tx store.Tx) (err error) {
+		if h, err = load(tx, id, k.now()); err != nil {
 			return err
 		}
 		if !h.open() || len(roster.unmet(h)) > 0 {
@@ -115,4 +128,8 @@ func (k *Keeper) Use(ctx context.Context, id string, roster *Roster) error {
 		h.State, h.RanBefore = Used, k.now().UTC()
 		return save(tx, h, k.now())
 	})
+	if err == nil {
+		k.inbox.witness.forget(agreed, h)
+	}
+	return err
 }

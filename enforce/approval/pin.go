@@ -46,6 +46,7 @@ func (k *Keeper) Pin(ctx context.Context, change *Held, roster *Roster) (h *Held
 			return tx.Put(key, now, 0)
 		}
 		call := *change
+		call.Needs = []policy.Approvers{{Rule: call.Rule, Count: 1}}
 		call.Args = fmt.Appendf(nil, `{"was":%s,"now":%s}`, kept, now)
 		call.Act = fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %s", call.Policy.Name, call.Tool, call.Args)))
 		var stale bool
@@ -53,10 +54,8 @@ func (k *Keeper) Pin(ctx context.Context, change *Held, roster *Roster) (h *Held
 		case err != nil:
 			return err
 		case h == nil || h.State == Used || h.State == Expired:
-			call.ID, call.State, call.Size = k.newID(), Pending, len(call.Args)
-			call.Expires, call.Needs = k.now().Add(k.holdFor).UTC(), []policy.Approvers{{Rule: call.Rule, Count: 1}}
 			h, entry.Step = &call, "changed"
-			return create(tx, h, k.now())
+			return k.park(tx, h)
 		case h.State == Approved: // its votes are in the log already
 			h.State, entry.Step = Used, "accepted"
 			return errors.Join(save(tx, h, k.now()), tx.Put(key, now, 0))

@@ -9,10 +9,11 @@ import (
 	"github.com/stilegate/stilegate/store"
 )
 
-// Pending calls have a prefix of their own, so that listing them reads nothing else.
+// A call has a copy under pendingKeys for as long as it waits, so that listing
+// those that wait reads nothing else.
 const (
 	pendingKeys = "held/1/pending/"
-	settledKeys = "held/1/settled/"
+	callKeys    = "held/1/settled/"
 	argsKeys    = "held/1/args/"
 	actKeys     = "held/1/act/"
 )
@@ -48,7 +49,7 @@ func decode(value []byte, now time.Time) (*Held, error) {
 func load(r store.Reader, id string, now time.Time) (*Held, error) {
 	value, err := r.Get(pendingKeys + id)
 	if value == nil && err == nil {
-		value, err = r.Get(settledKeys + id)
+		value, err = r.Get(callKeys + id)
 	}
 	if err != nil {
 		return nil, err
@@ -70,7 +71,7 @@ func loadAct(r store.Reader, act string, now time.Time) (*Held, error) {
 		return nil, err
 	}
 	h, err := load(r, string(id), now)
-	if errors.Is(err, ErrNotFound) {
+	if errors.Is(err, ErrNotFound) || err == nil && h.Act != act {
 		return nil, nil
 	}
 	return h, err
@@ -87,17 +88,11 @@ func save(tx store.Tx, h *Held, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	here, there := pendingKeys, settledKeys
+	if err := tx.Put(callKeys+h.ID, value, h.ttl(now)); err != nil {
+		return err
+	}
 	if h.State != Pending {
-		here, there = there, here
+		return tx.Delete(pendingKeys + h.ID)
 	}
-	return errors.Join(tx.Put(here+h.ID, value, h.ttl(now)), tx.Delete(there+h.ID))
-}
-
-func create(tx store.Tx, h *Held, now time.Time) error {
-	err := errors.Join(save(tx, h, now), tx.Put(actKeys+h.Act, []byte(h.ID), h.ttl(now)))
-	if err == nil && h.Size > inlineArgs {
-		err = tx.Put(argsKeys+h.ID, h.Args, h.ttl(now))
-	}
-	return err
+	return tx.Put(pendingKeys+h.ID, value, max(h.Expires.Sub(now), time.Second))
 }

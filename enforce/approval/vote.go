@@ -80,6 +80,8 @@ func (in *Inbox) Reject(ctx context.Context, id string, key *person.Key, reason 
 
 // Answer reports what the person in the conversation said to a call that asks
 // them. The host program must have asked them itself, never through the agent.
+// Where a role runs commands outside the sandbox, a yes counts only in the gate
+// that was told it, and any other asks again.
 func (in *Inbox) Answer(ctx context.Context, id string, approves bool, reason string) (*Held, error) {
 	h, roster, err := in.get(ctx, id)
 	if err != nil {
@@ -115,6 +117,9 @@ func (in *Inbox) cast(ctx context.Context, shown *Held, vote Vote) (h *Held, err
 	if vote.Approves {
 		if err := in.log(event); err != nil {
 			return nil, err
+		}
+		if vote.User {
+			in.witness.note(agreed, shown)
 		}
 	}
 	err = in.store.Update(ctx, func(tx store.Tx) error {
