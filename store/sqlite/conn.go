@@ -58,10 +58,10 @@ func (c *conn) setUp() error {
 	err = c.db.Exec(`PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
 		PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 8388608`)
 	if err != nil || tables > 0 {
-		return err
+		return explain(err)
 	}
-	return c.db.Exec(fmt.Sprintf(`BEGIN IMMEDIATE; %s PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT`,
-		schema, applicationID, format))
+	return explain(c.db.Exec(fmt.Sprintf(`BEGIN IMMEDIATE; %s PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT`,
+		schema, applicationID, format)))
 }
 
 // query runs sql, whose args are strings, bytes, int64s or nil, and calls row
@@ -70,7 +70,7 @@ func (c *conn) query(sql string, row func(*sqlite3.Stmt) error, args ...any) (er
 	s := c.stmts[sql]
 	if s == nil {
 		if s, _, err = c.db.PrepareFlags(sql, sqlite3.PREPARE_PERSISTENT); err != nil {
-			return err
+			return explain(err)
 		}
 		c.stmts[sql] = s
 	}
@@ -97,7 +97,7 @@ func (c *conn) query(sql string, row func(*sqlite3.Stmt) error, args ...any) (er
 			return err
 		}
 	}
-	return s.Err()
+	return explain(s.Err())
 }
 
 func (c *conn) exec(sql string, args ...any) error { return c.query(sql, nil, args...) }
@@ -125,4 +125,12 @@ func (c *conn) close() error {
 		s.Close()
 	}
 	return c.db.Close()
+}
+
+// explain names the cause of a failure to grow a file, where SQLite says only "disk I/O error".
+func explain(err error) error {
+	if errors.Is(err, sqlite3.IOERR_SHMSIZE) || errors.Is(err, sqlite3.IOERR_WRITE) {
+		return fmt.Errorf("the state's disk is full, over its quota or failing: %w", err)
+	}
+	return err
 }

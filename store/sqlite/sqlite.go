@@ -17,9 +17,7 @@ import (
 )
 
 const (
-	// MaxValue is the size of the largest value, in bytes.
-	MaxValue = 64 << 20
-
+	maxValue   = 64 << 20
 	maxReaders = 4
 	// patience bounds the wait for a process that has stopped while writing.
 	patience = 30 * time.Second
@@ -45,6 +43,7 @@ type database struct {
 // Open opens the database at path. If need be it makes the database and its
 // folder, for their owner alone. Beside it lie files whose names start with
 // path and a hyphen. It must be on a local disk, as its users share memory.
+// A value has at most 64 MiB.
 func Open(path string) (store.Store, error) {
 	db := &database{
 		closed:  make(chan struct{}),

@@ -177,12 +177,12 @@ func TestAFullDiskDropsTheWholeUpdate(t *testing.T) {
 
 func TestLargestValue(t *testing.T) {
 	s := open(t, newPath(t))
-	value := make([]byte, MaxValue+1)
+	value := make([]byte, maxValue+1)
 	require.NoError(t, s.Update(t.Context(), func(tx store.Tx) error {
 		assert.ErrorContains(t, tx.Put("n", value, 0), "limit")
 		return tx.Put("n", value[1:], 0)
 	}))
-	assert.Equal(t, MaxValue, len(count(t, s)))
+	assert.Equal(t, maxValue, len(count(t, s)))
 	require.NoError(t, s.Update(t.Context(), func(tx store.Tx) error { return tx.Expire("n", time.Hour) }))
 }
 

@@ -55,8 +55,8 @@ func (t *txn) Scan(prefix string, fn func(key string, value []byte) error) error
 }
 
 func (t *txn) Put(key string, value []byte, ttl time.Duration) error {
-	if len(value) > MaxValue {
-		return fmt.Errorf("sqlite: the value of %q has %d bytes, and the limit is %d", key, len(value), MaxValue)
+	if len(value) > maxValue {
+		return fmt.Errorf("sqlite: the value of %q has %d bytes, and the limit is %d", key, len(value), maxValue)
 	}
 	if value == nil {
 		value = []byte{}
