@@ -9,10 +9,7 @@ package postgres
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
-	"strings"
 	"sync"
 	"time"
 
@@ -27,10 +24,8 @@ const (
 	// MaxStale is the age at which a node's view is too old to decide on: Sync
 	// then asks the server, and fails if it gets no answer.
 	MaxStale = time.Second
-	// MaxKey is the size of the longest key, in bytes.
-	MaxKey = 2048
-	// MaxValue is the size of the largest value, in bytes.
-	MaxValue = 64 << 20
+
+	maxKey, maxValue = 2048, 64 << 20
 )
 
 type database struct {
@@ -45,27 +40,6 @@ type database struct {
 	workers sync.WaitGroup
 }
 
-// Connect returns a pool for a URL or a string of settings, as pgx reads them.
-// Its errors never hold the password.
-func Connect(ctx context.Context, url string) (*pgxpool.Pool, error) {
-	// With one of these in a password, the rest of it would pass for the host.
-	_, rest, _ := strings.Cut(url, "://")
-	if at := strings.LastIndex(rest, "@"); at >= 0 && strings.ContainsAny(rest[:at], "/?#@") {
-		return nil, errors.New("postgres: the URL is ambiguous: in a name or password, write @ as %40, / as %2F, ? as %3F and # as %23")
-	}
-	config, err := pgxpool.ParseConfig(url)
-	if file, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, fmt.Errorf("postgres: a file that the settings name cannot be read: %w", file)
-	}
-	if err != nil {
-		return nil, errors.New("postgres: the URL or one of its settings is not valid: write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE?sslmode=MODE, with % as %25")
-	}
-	if config.ConnConfig.ConnectTimeout == 0 {
-		config.ConnConfig.ConnectTimeout = pg.Patience
-	}
-	return pgxpool.NewWithConfig(ctx, config)
-}
-
 // Exists reports whether the database holds a store that has been written to,
 // and not just its tables. It changes nothing.
 func Exists(ctx context.Context, pool *pgxpool.Pool) (written bool, err error) {
@@ -78,7 +52,8 @@ func Exists(ctx context.Context, pool *pgxpool.Pool) (written bool, err error) {
 
 // Open returns the store in the first schema of the pool's search path, and
 // makes or migrates its tables if need be. It takes one connection out of the
-// pool to listen on. Close the store before the pool.
+// pool to listen on. Close the store before the pool. A key has at most
+// 2,048 bytes, and a value 64 MiB.
 func Open(ctx context.Context, pool *pgxpool.Pool) (store.Store, error) {
 	if err := pg.Migrate(ctx, pool, part, format1); err != nil {
 		return nil, failure(err)

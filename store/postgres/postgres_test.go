@@ -184,10 +184,10 @@ func testClock(t *testing.T, _ *pgtemp.Server, url string) {
 
 func testLimits(t *testing.T, _ *pgtemp.Server, url string) {
 	s := open(t, url)
-	put(t, s, string(make([]byte, MaxKey)))
+	put(t, s, string(make([]byte, maxKey)))
 	assert.NoError(t, s.Update(t.Context(), func(tx store.Tx) error {
-		assert.ErrorContains(t, tx.Put(string(make([]byte, MaxKey+1)), nil, 0), "limits")
-		assert.ErrorContains(t, tx.Put("k", make([]byte, MaxValue+1), 0), "limits")
+		assert.ErrorContains(t, tx.Put(string(make([]byte, maxKey+1)), nil, 0), "limits")
+		assert.ErrorContains(t, tx.Put("k", make([]byte, maxValue+1), 0), "limits")
 		return tx.Put("brief", nil, time.Nanosecond)
 	}))
 	put(t, s, "sweeps")
@@ -198,9 +198,19 @@ func TestErrorsHoldNoPassword(t *testing.T) {
 	for _, url := range []string{
 		"postgres://u:hunter2@127.0.0.1:port/db", "postgres://u:1/hunter2@127.0.0.1/db", "postgres://u:x@hunter2@127.0.0.1/db",
 		"postgres://u:%hunter2@127.0.0.1/db", "postgres://127.0.0.1/db?password=hunter2&sslmode=no", "password='hunter2",
+		"host=127.0.0.1 user= password=hunter2", "host=127.0.0.1 sslrootcert= password=hunter2", "host=127.0.0.1 user=u;password=hunter2",
+		"postgres://127.0.0.1/db&password=hunter2", "postgres://127.0.0.1/db?user=u?password=hunter2", "host=127.0.0.1 password=x hunter2 user=u",
+		"postgresql+psycopg://u:hunter2@127.0.0.1/db?sslmode=disable", "u:hunter2@127.0.0.1/db?sslmode=disable",
 	} {
 		_, err := Connect(t.Context(), url)
 		require.Error(t, err, url)
 		assert.NotContains(t, err.Error(), "hunter2")
+	}
+	for _, url := range []string{
+		"host=127.0.0.1 user='' password = 'a b='", "postgres://127.0.0.1/db?user=u&password=x&search_path=a,b", "postgres://u:a&b=@127.0.0.1/db?pool_max_conns=2",
+	} {
+		pool, err := Connect(t.Context(), url) // which dials only when it is used
+		require.NoError(t, err, url)
+		pool.Close()
 	}
 }

@@ -126,8 +126,8 @@ func (t *txn) Scan(prefix string, fn func(key string, value []byte) error) error
 }
 
 func (t *txn) Put(key string, value []byte, ttl time.Duration) error {
-	if len(key) > MaxKey || len(value) > MaxValue {
-		return fmt.Errorf("postgres: the key %.80q has %d bytes and its value %d, and the limits are %d and %d", key, len(key), len(value), MaxKey, MaxValue)
+	if len(key) > maxKey || len(value) > maxValue {
+		return fmt.Errorf("postgres: the key %.80q has %d bytes and its value %d, and the limits are %d and %d", key, len(key), len(value), maxKey, maxValue)
 	}
 	t.writes[key] = step{kind: stepPut, key: []byte(key), value: append([]byte{}, value...), n: micros(ttl)}
 	return nil
@@ -174,5 +174,5 @@ func after(prefix string) []byte {
 			return append([]byte(prefix[:i]), prefix[i]+1)
 		}
 	}
-	return bytes.Repeat([]byte{0xff}, MaxKey+1)
+	return bytes.Repeat([]byte{0xff}, maxKey+1)
 }
