@@ -1,8 +1,14 @@
 // Package manual_test holds the README, the pages under docs and the policy's
-// JSON Schema to the product.
+// JSON Schema to the product. Every fenced block of a page has a test:
+//
+//   - A yaml block is a policy, and must compile.
+//   - A go block must be an excerpt of a test or an example. See excerpt_test.go.
+//   - Any other block must be used by the page's script, testdata/PAGE.txtar,
+//     which runs each command and compares its output. See script_test.go.
 package manual_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -16,7 +22,7 @@ import (
 	"github.com/stilegate/stilegate/policy"
 )
 
-const root = "../.."
+var root, _ = filepath.Abs("../..") // tests change their working folder
 
 var (
 	fenced    = regexp.MustCompile("(?ms)^ *```(\\w*)\n(.*?)^ *```$")
@@ -40,6 +46,19 @@ func pages(t *testing.T) []string {
 	require.NoError(t, err)
 	require.NotEmpty(t, paths)
 	return append(paths, filepath.Join(root, "README.md"))
+}
+
+// A block is what stands between two fences.
+type block struct{ place, language, text string }
+
+func blocks(t *testing.T, page string) (all []block) {
+	text := read(t, page)
+	for _, at := range fenced.FindAllStringSubmatchIndex(text, -1) {
+		place := fmt.Sprint(filepath.Base(page), ":", 1+strings.Count(text[:at[0]], "\n"))
+		all = append(all, block{place, text[at[2]:at[3]], text[at[4]:at[5]]})
+	}
+	require.NotRegexp(t, "(?m)^\\W*(```|~~~)", prose(t, page), "%s has a fence that the tests cannot read", page)
+	return all
 }
 
 func prose(t *testing.T, page string) string { return fenced.ReplaceAllString(read(t, page), "") }
@@ -82,20 +101,24 @@ func TestTheArchitecturePageNamesFilesThatExist(t *testing.T) {
 	}
 }
 
+func withName(source string) string {
+	if named.MatchString(source) {
+		return source
+	}
+	return source + "name: fragment\n"
+}
+
 // Every YAML block is a policy, or one that lacks only its name. Fence other YAML as yml.
 func TestPolicySnippetsCompile(t *testing.T) {
 	schema, found := compileSchema(t), 0
 	for _, page := range pages(t) {
-		for _, m := range fenced.FindAllStringSubmatch(read(t, page), -1) {
-			if m[1] != "yaml" {
+		for _, b := range blocks(t, page) {
+			if b.language != "yaml" {
 				continue
 			}
 			found++
-			t.Run(filepath.Base(page), func(t *testing.T) {
-				source := m[2]
-				if !named.MatchString(source) {
-					source += "name: fragment\n"
-				}
+			t.Run(b.place, func(t *testing.T) {
+				source := withName(b.text)
 				pol, err := policy.Compile([]byte(source))
 				require.NoError(t, err, source)
 				assert.NoError(t, validate(t, schema, source))
