@@ -22,12 +22,15 @@ func (s *Session) Learn(ctx context.Context, origin taint.Origin, labels []strin
 	}
 	values, err := valuesOf(memories)
 	index := s.manager.prints.Index(content, origin, labels...)
-	return errors.Join(err, s.commit(ctx, change{labels: slices.Clone(labels), index: index, values: values}))
+	return errors.Join(err, s.take(ctx, change{labels: slices.Clone(labels), index: index, values: values}, nil))
 }
 
 // Release drops a label and its fingerprints, in every process. If it fails, the
 // label may still be there.
 func (s *Session) Release(ctx context.Context, label string) error {
+	if err := s.gather(ctx); err != nil {
+		return err
+	}
 	return s.commit(ctx, change{release: &label})
 }
 
@@ -56,7 +59,7 @@ func (s *Session) commit(ctx context.Context, c change) error {
 		s.pending = append(s.pending, c)
 		s.show(p.state)
 	}
-	if err == nil && (p.state != s.stored.state || s.stored.head.due()) {
+	if err == nil && (p.state != s.stored.state || s.stored.head.due(s.manager.store.Now())) {
 		err = s.update(ctx, changes, p)
 	}
 	if err != nil {
@@ -123,6 +126,9 @@ func (s *Session) adopt(r store.Reader) error {
 	}
 	s.stored, s.pending = now, append(rescue, s.pending...)
 	s.show(now.after(s.pending).state)
+	if len(now.state.labels) > 0 {
+		s.announce(nil)
+	}
 	s.retryLater()
 	return nil
 }
@@ -137,7 +143,7 @@ func (s *Session) load(ctx context.Context) error {
 		err = s.manager.store.View(ctx, func(r store.Reader) error { return errors.Join(s.adopt(r), s.readCounts(r)) })
 		s.loaded = err == nil
 	}
-	due := s.stored.head.due()
+	due := s.stored.head.due(s.manager.store.Now())
 	s.writing.Unlock()
 	if err != nil {
 		return fmt.Errorf("session: reading: %w", err)

@@ -54,14 +54,23 @@ func (st *state) share(what Share) change {
 // Inherit adds what from has now to s, as Learn does. The two share the memory
 // of the fingerprints.
 func (s *Session) Inherit(ctx context.Context, from *Session, what Share) error {
-	// What is known here is passed on even if the store cannot say whether there is more.
-	st, err := from.latest(ctx)
-	return errors.Join(err, s.take(ctx, st.share(what)))
+	err := from.gather(ctx)
+	return errors.Join(err, s.inherit(ctx, from, what))
 }
 
-func (s *Session) take(ctx context.Context, c change) error {
+func (s *Session) inherit(ctx context.Context, from *Session, what Share) error {
+	// What is known here is passed on even if the store cannot say whether there is more.
+	st, err := from.latest(ctx)
+	return errors.Join(err, s.take(ctx, st.share(what), from))
+}
+
+// take adds c, which comes from source if that is not nil.
+func (s *Session) take(ctx context.Context, c change, source *Session) error {
 	if !c.adds() {
 		return nil
+	}
+	if len(c.labels) > 0 {
+		defer s.announce(source)
 	}
 	return s.commit(ctx, c)
 }
@@ -77,13 +86,16 @@ func (s *Session) latest(ctx context.Context) (_ *state, err error) {
 // are now, so that any process can import them for at least the time keep. It
 // takes no commit if there are none, or if a recent export still serves.
 func (s *Session) Export(ctx context.Context, keep time.Duration) (Ref, error) {
+	if err := s.gather(ctx); err != nil {
+		return Ref{}, err
+	}
 	st, err := s.latest(ctx)
 	if err != nil || len(st.labels) == 0 && len(st.values) == 0 {
 		return Ref{}, err
 	}
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	if s.export.state.Value() != st || time.Until(s.export.expires) < max(keep, time.Minute) {
+	if s.export.state.Value() != st || s.export.expires.Sub(s.manager.store.Now()) < max(keep, time.Minute) {
 		e, err := s.manager.writeExport(ctx, st, max(keep, keep+time.Hour))
 		if err != nil {
 			return Ref{}, fmt.Errorf("session: exporting: %w", err)
@@ -102,7 +114,7 @@ func (s *Session) Import(ctx context.Context, ref Ref, what Share) error {
 	}
 	c := st.share(what)
 	c.labels = slices.Concat(c.labels, ref.Labels)
-	return errors.Join(err, s.take(ctx, c))
+	return errors.Join(err, s.take(ctx, c, nil))
 }
 
 func (m *Manager) writeExport(ctx context.Context, st *state, ttl time.Duration) (_ export, err error) {
@@ -115,7 +127,7 @@ func (m *Manager) writeExport(ctx context.Context, st *state, ttl time.Duration)
 			return export{}, err
 		}
 	}
-	e := export{rand.Text(), weak.Make(st), time.Now().Add(ttl)}
+	e := export{rand.Text(), weak.Make(st), m.store.Now().Add(ttl)}
 	err = m.store.Update(ctx, func(tx store.Tx) error { return put(tx, exportPrefix+m.hash(e.id), stored, ttl) })
 	if err != nil {
 		return export{}, err
@@ -130,7 +142,7 @@ func (m *Manager) readExport(ctx context.Context, id string) (*state, error) {
 		return emptyState, nil
 	}
 	cached, _ := m.exports.Load(id)
-	if e, ok := cached.(export); ok && time.Now().Before(e.expires) {
+	if e, ok := cached.(export); ok && m.store.Now().Before(e.expires) {
 		if st := e.state.Value(); st != nil {
 			return st, nil
 		}

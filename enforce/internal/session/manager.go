@@ -61,6 +61,7 @@ type Manager struct {
 	mu    sync.Mutex // never held while the store is in use
 	open  map[string]*Session
 	dirty []*Session
+	gains uint64 // see kin
 }
 
 // NewManager returns a manager that keeps sessions in st, which must encrypt its values.
@@ -95,7 +96,9 @@ func (m *Manager) Close() error {
 // a Session, and each needs one [Session.Close].
 func (m *Manager) Open(ctx context.Context, key Key, opts Options) (*Session, error) {
 	if opts.Ephemeral {
-		return m.newSession(""), nil
+		s := m.newSession("")
+		s.opens = 1
+		return s, nil
 	}
 	id := m.hash(key.ID, key.Agent, key.Role)
 	m.mu.Lock()
@@ -120,7 +123,12 @@ func (m *Manager) forget(s *Session, opens int) {
 	defer s.mu.Unlock()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if s.opens -= opens; s.opens <= 0 && !s.behind() && m.open[s.id] == s {
+	if s.opens -= opens; s.opens == 0 && opens > 0 {
+		for _, a := range s.above(nil) {
+			a.dropNews(s)
+		}
+	}
+	if s.opens <= 0 && !s.behind() && m.open[s.id] == s {
 		delete(m.open, s.id)
 		s.unwatched.Store(true)
 	}

@@ -2,7 +2,6 @@ package session
 
 import (
 	"crypto/rand"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -23,9 +22,6 @@ const (
 	headTTL    = Retention + 2*renewEvery
 	dataTTL    = headTTL + 2*renewEvery
 )
-
-// formatVersion is the first byte of each stored head, counts and export.
-const formatVersion = 1
 
 // A revision is a session as the store holds it.
 type revision struct {
@@ -62,7 +58,9 @@ func (h *head) label(name string) labelHead {
 	return labelHead{}
 }
 
-func (h *head) due() bool { return h.Epoch != "" && time.Since(h.Renewed).Abs() >= renewEvery }
+func (h *head) due(now time.Time) bool {
+	return h.Epoch != "" && now.Sub(h.Renewed).Abs() >= renewEvery
+}
 
 // dataKeys is the prefix of a session's data.
 type dataKeys string
@@ -70,7 +68,8 @@ type dataKeys string
 func (s *Session) dataKeys(h *head) dataKeys {
 	return dataKeys(dataPrefix + s.id + "/" + h.Epoch + "/")
 }
-func (k dataKeys) part(label, n int) string { return fmt.Sprintf("%sp/%d.%d", k, label, n) }
+func (k dataKeys) parts(label int) string   { return fmt.Sprintf("%sp/%d.", k, label) }
+func (k dataKeys) part(label, n int) string { return k.parts(label) + strconv.Itoa(n) }
 func (k dataKeys) values() string           { return string(k) + "v/" }
 func (k dataKeys) value(v value) string     { return fmt.Sprintf("%s%016x", k.values(), v.serial) }
 
@@ -104,7 +103,7 @@ func (s *Session) read(r store.Reader, old revision) (now revision, rescue []cha
 			st.labels = append(st.labels, l.Name)
 		}
 		for n := was.Parts; n < l.Parts; n++ {
-			data, err := r.Get(keys.part(i, n))
+			data, err := getPieces(r, keys.part(i, n))
 			if err != nil {
 				return now, nil, err
 			}
@@ -143,16 +142,16 @@ func readMemory(r store.Reader, keys dataKeys, h *head) (memory, error) {
 
 // write stores the difference between old, which tx holds, and p.
 func (s *Session) write(tx store.Tx, old revision, p plan) (revision, error) {
-	now := revision{old.head, p.state}
+	now, clock := revision{old.head, p.state}, s.manager.store.Now()
 	h := &now.head
 	h.Revision++
 	h.Record, h.LastValue, h.Values = p.record, p.last, len(p.values)
 	if h.Epoch == "" {
-		h.Epoch, h.Renewed = rand.Text(), time.Now()
+		h.Epoch, h.Renewed = rand.Text(), clock
 	}
 	keys := s.dataKeys(h)
-	if h.due() {
-		h.Renewed = time.Now()
+	if h.due(clock) {
+		h.Renewed = clock
 		for _, prefix := range []string{string(keys), countsPrefix + s.id} {
 			if err := tx.Expire(prefix, dataTTL); err != nil {
 				return now, err
@@ -179,10 +178,9 @@ func writeLabels(tx store.Tx, keys dataKeys, h *head, p plan) error {
 		l := &h.Labels[i]
 		l.Held = slices.Contains(p.labels, l.Name)
 		if slices.Contains(p.released, l.Name) {
-			for l.Releases++; l.Parts > 0; l.Parts-- {
-				if err := tx.Delete(keys.part(i, l.Parts-1)); err != nil {
-					return err
-				}
+			l.Releases, l.Parts = l.Releases+1, 0
+			if err := deleteAll(tx, keys.parts(i)); err != nil {
+				return err
 			}
 		}
 		if part := p.added.Only(l.Name); !part.Empty() {
@@ -190,7 +188,7 @@ func writeLabels(tx store.Tx, keys dataKeys, h *head, p plan) error {
 			if err != nil {
 				return err
 			}
-			if err := tx.Put(keys.part(i, l.Parts), data, dataTTL); err != nil {
+			if err := putPieces(tx, keys.part(i, l.Parts), data, dataTTL); err != nil {
 				return err
 			}
 			l.Parts++
@@ -218,31 +216,4 @@ func writeValues(tx store.Tx, keys dataKeys, old, now []value) error {
 		}
 	}
 	return nil
-}
-
-func get(r store.Reader, key string, into any) (found bool, err error) {
-	data, err := r.Get(key)
-	if err != nil || data == nil {
-		return false, err
-	}
-	err = decode(data, into)
-	return err == nil, err
-}
-
-func decode(data []byte, into any) error {
-	switch {
-	case len(data) == 0 || data[0] != formatVersion:
-		return fmt.Errorf("the stored session is not of format version %d", formatVersion)
-	case json.Unmarshal(data[1:], into) != nil:
-		return errDamaged
-	}
-	return nil
-}
-
-func put(tx store.Tx, key string, v any, ttl time.Duration) error {
-	data, err := json.Marshal(v)
-	if err != nil {
-		return err
-	}
-	return tx.Put(key, append([]byte{formatVersion}, data...), ttl)
 }

@@ -16,6 +16,7 @@ type Session struct {
 	manager *Manager
 	id      string // in the store's keys; empty if the session is ephemeral
 	opens   int    // guarded by manager.mu
+	kin
 
 	view      atomic.Pointer[state] // what calls see: stored, and then pending
 	readers   atomic.Int32          // between Fill and Done
@@ -60,10 +61,10 @@ func (s *Session) ephemeral() bool { return s.id == "" }
 // Close writes what is behind, and ends one Open. If the store fails, the
 // manager keeps the session and tries again.
 func (s *Session) Close() error {
-	if s.ephemeral() {
-		return nil
+	var err error
+	if !s.ephemeral() {
+		err = s.manager.flush(context.Background(), []*Session{s})
 	}
-	err := s.manager.flush(context.Background(), []*Session{s})
 	s.manager.forget(s, 1)
 	return err
 }
@@ -74,6 +75,11 @@ func (s *Session) Close() error {
 // The caller must not change what it gets, and unless Fill fails must call
 // [Session.Done] once it has finished with Calls. No lock is held in between.
 func (s *Session) Fill(ctx context.Context, to *verdict.Session, names []string) error {
+	if s.hasNews.Load() {
+		if err := s.gather(ctx); err != nil {
+			return err
+		}
+	}
 	if s.stale() {
 		if err := s.refresh(ctx); err != nil {
 			return err
@@ -88,15 +94,12 @@ func (s *Session) Fill(ctx context.Context, to *verdict.Session, names []string)
 		}
 	}
 	s.readers.Add(1)
-	to.Labels, to.Seen, to.Calls = s.Labels(), s.seen, s.calls
+	to.Labels, to.Seen, to.Calls = s.view.Load().labels, s.seen, s.calls
 	return nil
 }
 
 // Done ends a [Session.Fill].
 func (s *Session) Done() { s.readers.Add(-1) }
-
-// Labels returns the session's labels, sorted. The caller must not change them.
-func (s *Session) Labels() []string { return s.view.Load().labels }
 
 // Record returns what [Session.SetRecord] last stored. The caller must not change it.
 func (s *Session) Record() []byte { return s.view.Load().record }
