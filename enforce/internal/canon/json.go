@@ -1,35 +1,37 @@
 package canon
 
 import (
+	"errors"
 	"fmt"
-	"math/big"
-	"strconv"
+	"slices"
 	"strings"
-	"unicode/utf16"
-	"unicode/utf8"
 )
 
 // Limits on one JSON text.
 const (
 	MaxJSONSize  = 16 << 20
-	MaxJSONDepth = 200
+	maxJSONDepth = 200
 	maxNumberLen = 400
+	// An object of seven bytes takes fifty times that in memory, so size alone bounds too little.
+	maxContainers = 1_000_000
 )
 
-// A JSONError says why a text is not JSON with exactly one reading.
-type JSONError struct {
-	Cause  string
-	Offset int
+var errManyContainers = errors.New("there are more than 1,000,000 objects and lists")
+
+// A jsonError is worded only on demand: [Result] meets one in every plain text.
+type jsonError struct {
+	cause  string
+	offset int
 }
 
-func (e *JSONError) Error() string { return fmt.Sprintf("%s at byte %d", e.Cause, e.Offset) }
+func (e *jsonError) Error() string { return fmt.Sprintf("%s at byte %d", e.cause, e.offset) }
 
 // Parse reads one JSON text as a canonical value. Unlike encoding/json it keeps
 // whole numbers exact, and refuses repeated keys and invalid UTF-8, on which
 // decoders disagree. The value does not share memory with data.
 func Parse(data []byte) (any, error) {
 	if len(data) > MaxJSONSize {
-		return nil, &JSONError{fmt.Sprintf("the limit of %d MiB is passed", MaxJSONSize>>20), MaxJSONSize}
+		return nil, fmt.Errorf("it is larger than the limit of %d MiB", MaxJSONSize>>20)
 	}
 	return ParseString(string(data))
 }
@@ -53,12 +55,14 @@ func ParseString(text string) (any, error) {
 type parser struct {
 	text string
 	at   int
-	err  *JSONError
+	err  error
+
+	containers int
 }
 
 func (p *parser) fail(cause string) {
 	if p.err == nil {
-		p.err = &JSONError{cause, p.at}
+		p.err = &jsonError{cause, p.at}
 	}
 	p.at = len(p.text)
 }
@@ -102,18 +106,28 @@ func (p *parser) value(depth int) any {
 		return p.string()
 	case c == '-' || '0' <= c && c <= '9':
 		return p.number()
-	case depth == MaxJSONDepth && (c == '{' || c == '['):
-		p.fail(fmt.Sprintf("nesting is deeper than %d levels", MaxJSONDepth))
-	case c == '{':
-		return p.object(depth + 1)
-	case c == '[':
-		return p.array(depth + 1)
+	case c == '{' || c == '[':
+		return p.container(c, depth+1)
 	case p.word("true"):
 		return true
 	case p.word("false"):
 		return false
 	case !p.word("null"):
 		p.expected("a value")
+	}
+	return nil
+}
+
+func (p *parser) container(bracket byte, depth int) any {
+	switch p.containers++; {
+	case depth > maxJSONDepth:
+		p.fail(fmt.Sprintf("nesting is deeper than %d levels", maxJSONDepth))
+	case p.containers > maxContainers:
+		p.err, p.at = errManyContainers, len(p.text)
+	case bracket == '{':
+		return p.object(depth)
+	default:
+		return p.array(depth)
 	}
 	return nil
 }
@@ -150,152 +164,21 @@ func (p *parser) array(depth int) []any {
 	if p.take(']') {
 		return []any{}
 	}
-	var first [8]any // most lists are short: allocate each once, at its size
-	items := first[:0]
-	for more := true; more; more = p.take(',') {
+	var short [8]any // most lists are: allocate each once, at its size
+	n, more := 0, true
+	for ; more && n < len(short); more = p.take(',') {
+		short[n] = p.value(depth)
+		n++
+	}
+	items := append(make([]any, 0, n), short[:n]...)
+	for ; more; more = p.take(',') {
+		if len(items) == cap(items) { // append would grow a long list by quarters
+			items = slices.Grow(items, len(items))
+		}
 		items = append(items, p.value(depth))
 	}
 	if !p.take(']') {
 		p.expected("a comma or ]")
 	}
-	return append(make([]any, 0, len(items)), items...)
-}
-
-// plain marks the bytes that stand for themselves in a JSON string.
-var plain = func() (t [256]bool) {
-	for c := ' '; c < utf8.RuneSelf; c++ {
-		t[c] = c != '"' && c != '\\'
-	}
-	return t
-}()
-
-func (p *parser) string() string {
-	var decoded strings.Builder // used from the first escape on
-	text, start := p.text, p.at+1
-	for i := start; ; {
-		for i < len(text) && plain[text[i]] {
-			i++
-		}
-		p.at = i
-		switch {
-		case i == len(text) || text[i] < ' ':
-			p.expected("a closing quote, or an escape for a control character")
-			return ""
-		case text[i] == '"':
-			p.at++
-			if decoded.Len() == 0 {
-				return text[start:i]
-			}
-			decoded.WriteString(text[start:i])
-			return decoded.String()
-		case text[i] == '\\':
-			decoded.WriteString(text[start:i])
-			decoded.WriteRune(p.escape())
-			start, i = p.at, p.at
-		default:
-			_, size := utf8.DecodeRuneInString(text[i:])
-			if size == 1 {
-				p.fail("a string is not UTF-8")
-				return ""
-			}
-			i += size
-		}
-	}
-}
-
-func (p *parser) escape() rune {
-	if r, ok := p.codeUnit(); ok {
-		if !utf16.IsSurrogate(r) {
-			return r
-		}
-		// Half a pair reads as U+FFFD, as it does in encoding/json.
-		next := p.at
-		low, _ := p.codeUnit()
-		if r = utf16.DecodeRune(r, low); r == utf8.RuneError {
-			p.at = next
-		}
-		return r
-	}
-	if p.at++; p.at < len(p.text) {
-		if i := strings.IndexByte(`"\/bfnrt`, p.text[p.at]); i >= 0 {
-			p.at++
-			return rune("\"\\/\b\f\n\r\t"[i])
-		}
-	}
-	p.expected("an escape sequence")
-	return 0
-}
-
-// codeUnit reads \uXXXX, if that is next.
-func (p *parser) codeUnit() (rune, bool) {
-	rest := p.text[p.at:]
-	if len(rest) < 6 || rest[:2] != `\u` {
-		return 0, false
-	}
-	n, err := strconv.ParseUint(rest[2:6], 16, 16)
-	if err != nil {
-		return 0, false
-	}
-	p.at += 6
-	return rune(n), true
-}
-
-func (p *parser) digits() {
-	start := p.at
-	for p.at < len(p.text) && p.text[p.at]-'0' <= 9 {
-		p.at++
-	}
-	if p.at == start {
-		p.expected("a digit")
-	}
-}
-
-func (p *parser) number() any {
-	start := p.at
-	p.word("-")
-	if !p.word("0") {
-		p.digits()
-	}
-	whole := p.at
-	if p.word(".") {
-		p.digits()
-	}
-	if p.word("e") || p.word("E") {
-		_ = p.word("+") || p.word("-")
-		p.digits()
-	}
-	text := p.text[start:p.at]
-	if p.err != nil || len(text) > maxNumberLen {
-		p.at = start
-		p.fail(fmt.Sprintf("a number is longer than %d characters", maxNumberLen))
-		return nil
-	}
-	if p.at == whole {
-		if n, ok := integer(text); ok {
-			return n
-		}
-	}
-	f, err := strconv.ParseFloat(text, 64)
-	if err != nil {
-		p.at = start
-		p.fail("a number is too large")
-	}
-	// 9007199254740993.0 is a whole number too, and no double holds it.
-	if size := max(f, -f); size >= 1<<53 && size <= 1<<64 {
-		exact, _ := new(big.Rat).SetString(text)
-		if _, same := exact.Float64(); !same && exact.IsInt() {
-			if n, ok := integer(exact.Num().String()); ok {
-				return n
-			}
-		}
-	}
-	return f
-}
-
-func integer(text string) (any, bool) {
-	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
-		return n, true
-	}
-	n, err := strconv.ParseUint(text, 10, 64)
-	return n, err == nil
+	return slices.Clip(items)
 }

@@ -40,12 +40,12 @@ func TestParseNamesTheCause(t *testing.T) {
 		`{} {}`:                      "text follows the JSON value at byte 3",
 		`1e999`:                      "a number is too large at byte 0",
 		strings.Repeat("1", 401):     "a number is longer than 400 characters at byte 0",
-		nested(MaxJSONDepth + 1):     "nesting is deeper than 200 levels at byte 200",
+		nested(maxJSONDepth + 1):     "nesting is deeper than 200 levels at byte 200",
 	} {
 		_, err := Parse([]byte(text))
 		assert.EqualError(t, err, want)
 	}
-	_, err := Parse([]byte(nested(MaxJSONDepth)))
+	_, err := Parse([]byte(nested(maxJSONDepth)))
 	assert.NoError(t, err)
 }
 
@@ -129,4 +129,43 @@ func FuzzParse(f *testing.F) {
 		require.NoError(t, json.NewDecoder(bytes.NewReader(again)).Decode(&rounded))
 		require.Equal(t, want, rounded)
 	})
+}
+
+func TestLimitsOfJSONFromBothSides(t *testing.T) {
+	for cause, text := range map[string]func(more int) string{
+		"16 MiB":         func(more int) string { return `{"a":"` + strings.Repeat("x", MaxJSONSize-8+more) + `"}` },
+		"400 characters": func(more int) string { return `{"a":0.` + strings.Repeat("1", maxNumberLen-2+more) + `}` },
+		"1,000,000":      func(more int) string { return `{"a":[` + strings.Repeat("[],", maxContainers-2+more) + `0]}` },
+		"200 levels": func(more int) string {
+			return strings.Repeat(`{"a":`, maxJSONDepth+more) + "0" + strings.Repeat("}", maxJSONDepth+more)
+		},
+	} {
+		_, _, err := Args(text(0))
+		require.NoError(t, err, cause)
+		_, _, err = Args(text(1))
+		assert.ErrorContains(t, err, cause)
+	}
+}
+
+func TestNobodyCanChangeWhatWasJudged(t *testing.T) {
+	given := []byte(`{"to":"ada"}`)
+	raw, values, err := Args(given)
+	require.NoError(t, err)
+	clear(given)
+	assert.JSONEq(t, `{"to":"ada"}`, string(raw))
+	clear(raw[:cap(raw)])
+	assert.Equal(t, map[string]any{"to": "ada"}, values)
+}
+
+func TestPlainEndFindsEachByteInEachPlace(t *testing.T) {
+	for c := range 256 {
+		for at := range 19 {
+			text := []byte("nineteen plain ones\x00")
+			want := 19
+			if text[at] = byte(c); !plain[c] {
+				want = at
+			}
+			require.Equal(t, want, plainEnd(string(text), 0), "%q", text)
+		}
+	}
 }

@@ -3,7 +3,9 @@ package wire
 import (
 	"maps"
 	"net/http"
+	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/stilegate/stilegate/enforce/internal/canon"
 )
@@ -42,60 +44,25 @@ func appendArgs(b []byte, args map[string]any) []byte {
 	separator := byte('{')
 	for _, name := range members {
 		if value, given := args[name]; given {
-			b = appendValue(append(appendString(append(b, separator), name), ':'), value)
+			b = append(append(append(b, separator, '"'), name...), '"', ':')
+			b, _ = canon.AppendJSON(b, value) // strings always have a JSON form
 			separator = ','
 		}
 	}
 	return append(b, '}')
 }
 
-// appendValue writes what headerValues returns several times as fast as encoding/json.
-func appendValue(b []byte, value any) []byte {
-	switch value := value.(type) {
-	case string:
-		return appendString(b, value)
-	case []any:
-		b = append(b, '[')
-		for _, item := range value {
-			b = append(appendValue(b, item), ',')
-		}
-		return closeWith(b, ']')
-	case map[string]any:
-		b = append(b, '{')
-		for name, item := range value {
-			b = append(appendValue(append(appendString(b, name), ':'), item), ',')
+// isText reports whether the method and the headers of a request are UTF-8.
+// If not, their JSON would say something else.
+func isText(req *http.Request) bool {
+	for _, header := range [...]http.Header{req.Header, req.Trailer} {
+		for name, values := range header {
+			if !utf8.ValidString(name) || slices.ContainsFunc(values, func(v string) bool { return !utf8.ValidString(v) }) {
+				return false
+			}
 		}
 	}
-	return closeWith(b, '}')
-}
-
-func closeWith(b []byte, bracket byte) []byte {
-	if b[len(b)-1] == ',' {
-		b = b[:len(b)-1]
-	}
-	return append(b, bracket)
-}
-
-func appendString(b []byte, text string) []byte {
-	const digits = "0123456789abcdef"
-	b = append(b, '"')
-	start := 0
-	for i := range len(text) {
-		c := text[i]
-		if c >= ' ' && c != '"' && c != '\\' {
-			continue
-		}
-		b, start = append(b, text[start:i]...), i+1
-		switch {
-		case c >= ' ':
-			b = append(b, '\\', c)
-		case c == '\n':
-			b = append(b, '\\', 'n')
-		default:
-			b = append(b, '\\', 'u', '0', '0', digits[c>>4], digits[c&15])
-		}
-	}
-	return append(append(b, text[start:]...), '"')
+	return utf8.ValidString(req.Method) && utf8.ValidString(req.Host)
 }
 
 const websocketKey = "sec-websocket-key"

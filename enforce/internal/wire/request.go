@@ -3,7 +3,7 @@
 package wire
 
 import (
-	"bytes"
+	"cmp"
 	"compress/gzip"
 	"compress/zlib"
 	"context"
@@ -21,14 +21,14 @@ import (
 )
 
 const (
-	// MaxBody is the most that a request's body may hold, compressed or not.
-	MaxBody = 64 << 20
+	// maxBody is the most that a request's body may hold, compressed or not.
+	maxBody = 64 << 20
 	// maxJSON leaves a condition room to add to the arguments.
 	maxJSON    = canon.MaxJSONSize - 1<<20
 	maxStandIn = 1 << 20
 )
 
-var errTooLarge = fmt.Errorf("the body is larger than the limit of %d MiB", MaxBody>>20)
+var errTooLarge = fmt.Errorf("the body is larger than the limit of %d MiB", maxBody>>20)
 
 // A Request is a caller's request with its body in hand.
 type Request struct {
@@ -57,7 +57,8 @@ func (r *Request) Read(req *http.Request) (*canon.Parsed, error) {
 	if encoding, given := headers["content-encoding"]; given && r.sent != "" {
 		r.Text, refused = decode(r.sent, fmt.Sprint(encoding))
 	}
-	args := &canon.Parsed{Values: map[string]any{"method": req.Method, "url": req.URL.String(), "headers": headers}}
+	url := req.URL.String()
+	args := &canon.Parsed{Values: map[string]any{"method": req.Method, "url": url, "headers": headers}}
 	if r.Text != "" {
 		args.Values["body"] = r.Text
 	}
@@ -74,7 +75,7 @@ func (r *Request) Read(req *http.Request) (*canon.Parsed, error) {
 	switch args.Err = refused; {
 	case len(args.JSON) > maxJSON:
 		args.JSON, args.Err = nil, errors.New("the URL and headers are too large")
-	case !utf8.Valid(args.JSON):
+	case !utf8.ValidString(url) || !isText(req):
 		args.JSON, args.Err = nil, errors.New("the URL or a header is not UTF-8")
 	}
 	return args, nil
@@ -100,13 +101,15 @@ func (r *Request) readBody() (err error) {
 }
 
 func readAll(from io.Reader, size int64) (string, error) {
-	if size > MaxBody {
+	if size > maxBody {
 		return "", errTooLarge
 	}
-	all := bytes.NewBuffer(make([]byte, 0, max(size, 0)+bytes.MinRead))
-	if n, err := all.ReadFrom(io.LimitReader(from, MaxBody+1)); err != nil {
+	var all strings.Builder
+	all.Grow(int(max(size, 0)))
+	buffer := make([]byte, min(cmp.Or(max(size, 0), 4<<10), 32<<10))
+	if n, err := io.CopyBuffer(&all, io.LimitReader(from, maxBody+1), buffer); err != nil {
 		return "", err
-	} else if n > MaxBody {
+	} else if n > maxBody {
 		return "", errTooLarge
 	}
 	return all.String(), nil

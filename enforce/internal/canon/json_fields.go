@@ -46,11 +46,7 @@ func (p *parser) skipValue() {
 	for depth := 0; p.at < len(p.text); p.at++ {
 		switch c := p.text[p.at]; {
 		case c == '"':
-			for p.at++; p.text[p.at] != '"'; p.at++ {
-				if p.text[p.at] == '\\' {
-					p.at++
-				}
-			}
+			p.at = closingQuote(p.text, p.at+1)
 		case c == '{' || c == '[':
 			depth++
 		case depth == 0 && (c == ',' || c == '}'):

@@ -23,7 +23,7 @@ func requireEncodersBytes(t *testing.T, value any) {
 
 func TestMarshalSpellsAsTheEncoderDoes(t *testing.T) {
 	var deep any = "end"
-	for range MaxJSONDepth {
+	for range maxJSONDepth {
 		deep = map[string]any{"in": []any{deep}}
 	}
 	everyByte := map[string]any{}
@@ -54,4 +54,9 @@ func TestMarshalFailsCleanly(t *testing.T) {
 		requireEncodersBytes(t, []any{"next", 1.5})
 	}
 	require.Equal(t, `["kept"]`, string(earlier))
+}
+
+func FuzzMarshal(f *testing.F) {
+	f.Add("eight by\"tes\\ at a\x1f time é\u2028\xff\ufffd")
+	f.Fuzz(func(t *testing.T, text string) { requireEncodersBytes(t, map[string]any{text: []any{text}}) })
 }
