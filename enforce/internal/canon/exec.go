@@ -26,7 +26,7 @@ var (
 	execKeys = keySet{given: []string{"argv", "command", "dir", "env"}, derived: []string{"program"}}
 
 	errTooLong = fmt.Errorf("the command is longer than %d MiB: write long text to a file first", maxCommand>>20)
-	errTooDeep = errors.New("the command is nested too deeply, or a function in it calls itself")
+	errTooDeep = fmt.Errorf("the command is nested more than %d levels deep, or a function in it calls itself", maxDepth)
 	errTooMuch = fmt.Errorf("the command has more than %d actions, or too many words: split it up", maxSteps)
 )
 
@@ -64,11 +64,6 @@ type walker struct {
 
 	parser *syntax.Parser
 	reader sourceReader
-	few    struct { // room for most commands, so that only what is kept is allocated
-		steps    [6]Step
-		operands [6]operand
-		seen     [2]*state
-	}
 }
 
 var walkers = sync.Pool{New: func() any { return &walker{parser: syntax.NewParser()} }}
@@ -78,18 +73,33 @@ func (r *Resolver) execCall(args map[string]any) (Call, error) {
 		return Call{}, err
 	}
 	w := walkers.Get().(*walker)
-	w.Resolver, w.given = r, args
-	w.call = Call{resolver: r, Steps: w.few.steps[:0], operands: w.few.operands[:0]}
-	w.seen = w.few.seen[:0]
+	w.Resolver, w.given, w.call.resolver = r, args, r
 	w.run()
-	call, err := w.call, w.err
-	call.Steps, call.operands = slices.Clone(call.Steps), slices.Clone(call.operands)
-	*w = walker{parser: w.parser}
-	walkers.Put(w)
-	if err != nil {
-		return Call{}, err
+	defer w.recycle() // not after a panic, which leaves the parser in any state
+	if w.err != nil {
+		return Call{}, w.err
 	}
+	call := w.call
+	call.Steps, call.operands = exactly(call.Steps), exactly(call.operands)
 	return call, nil
+}
+
+// recycle keeps the parser and the room that the lists have grown, and nothing of the command.
+func (w *walker) recycle() {
+	parser, steps, operands, seen := w.parser, w.call.Steps, w.call.operands, w.seen
+	clear(steps)
+	clear(operands)
+	clear(seen)
+	*w = walker{}
+	w.parser, w.call.Steps, w.call.operands, w.seen = parser, steps[:0], operands[:0], seen[:0]
+	walkers.Put(w)
+}
+
+// exactly is slices.Clone, which rounds the size up and so takes longer.
+func exactly[T any](list []T) []T {
+	own := make([]T, len(list))
+	copy(own, list)
+	return own
 }
 
 func (w *walker) run() {

@@ -113,7 +113,7 @@ func (r *Resolver) resolve(dir, path string) (_ string, ownProcess bool, _ error
 			continue
 		}
 		if links++; links > maxLinks {
-			return "", false, errors.New("the path has too many symbolic links, or a loop of them")
+			return "", false, fmt.Errorf("the path has more than %d symbolic links, or a loop of them", maxLinks)
 		}
 		ownProcess = ownProcess || next == "/proc/self" || next == "/proc/thread-self"
 		dir, path = restart(dir, target+"/"+path)

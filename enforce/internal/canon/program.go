@@ -9,9 +9,9 @@ import (
 	"github.com/stilegate/stilegate/verdict"
 )
 
-// LookPath returns the file that a program's name finds on the gate's PATH, or
+// lookPath returns the file that a program's name finds on the gate's PATH, or
 // "". Relative entries of the PATH find nothing.
-func (r *Resolver) LookPath(name string) string { return r.lookIn(r.search, "", name) }
+func (r *Resolver) lookPath(name string) string { return r.lookIn(r.search, "", name) }
 
 func (r *Resolver) lookIn(search, dir, name string) string {
 	for entry := range strings.SplitSeq(search, string(filepath.ListSeparator)) {
@@ -33,11 +33,28 @@ func (r *Resolver) lookIn(search, dir, name string) string {
 	return ""
 }
 
+// Program returns the file, free of links, that a command's first word names
+// in the folder dir and with the variables env, or "" if there is none.
+func (r *Resolver) Program(name, dir string, env map[string]any) string {
+	search, given := env["PATH"].(string)
+	if !given {
+		search = r.search
+	}
+	if !hasFolder(name) {
+		name = r.lookIn(search, dir, name)
+	}
+	if name == "" {
+		return ""
+	}
+	file, _ := r.Path(joinPath(dir, name)) // "" on an error
+	return file
+}
+
 // File returns the file that a step's program is, free of links, or "".
 func (c *Call) File(s *Step) string {
 	program, _ := s.Argv[0].(string)
 	if program != "" && !filepath.IsAbs(program) {
-		program = c.resolver.LookPath(program)
+		program = c.resolver.lookPath(program)
 	}
 	file, _ := c.resolver.Path(program) // "" on an error
 	return file
@@ -121,7 +138,7 @@ func (w *walker) programIn(dir string, words []word, in *state) {
 
 // nameOf returns name if it finds file on the gate's PATH, and else otherwise.
 func (w *walker) nameOf(name, file, otherwise string) string {
-	if found, _ := w.Path(w.LookPath(name)); found == file {
+	if found, _ := w.Path(w.lookPath(name)); found == file {
 		return name
 	}
 	return otherwise

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/netip"
 	"net/url"
 	"path"
 	"strconv"
@@ -28,6 +29,9 @@ var (
 // A Request is the parts of an http step, as rules see them.
 type Request struct {
 	URL          *url.URL
+	Host         string
+	Port         int
+	Addr         netip.Addr // valid if Host is an address, not a name
 	Method, Path string
 	Headers      map[string]any
 	Body         any // as given
@@ -40,7 +44,7 @@ func (s *Step) requestArgs() map[string]any {
 	r := s.Request
 	args := make(map[string]any, len(s.args)+8)
 	maps.Copy(args, s.args)
-	args["scheme"], args["host"], args["port"] = r.URL.Scheme, s.Host, int64(s.Port)
+	args["scheme"], args["host"], args["port"] = r.URL.Scheme, r.Host, int64(r.Port)
 	args["method"], args["headers"], args["path"], args["query"] = r.Method, r.Headers, r.Path, queryOf(r.URL.RawQuery)
 	if r.hasJSON {
 		args["json"] = r.JSON
@@ -56,11 +60,11 @@ func requestStep(given map[string]any) (Step, error) {
 	if err != nil {
 		return Step{}, err
 	}
-	s := Step{Tool: verdict.HTTP, args: given}
-	if s.Host, s.Addr, err = Host(u.Hostname()); err != nil {
+	r := &Request{URL: u, Path: cleanURLPath(u.Path), Body: given["body"]}
+	if r.Host, r.Addr, err = Host(u.Hostname()); err != nil {
 		return Step{}, err
 	}
-	if s.Port, err = portOf(u); err != nil {
+	if r.Port, err = portOf(u); err != nil {
 		return Step{}, err
 	}
 	method, err := textArg(given, "method")
@@ -71,11 +75,11 @@ func requestStep(given map[string]any) (Step, error) {
 	if err != nil {
 		return Step{}, err
 	}
-	if host, ok := headers["host"].(string); ok && !s.isAuthority(u.Scheme, host) {
+	if host, ok := headers["host"].(string); ok && !r.isAuthority(host) {
 		return Step{}, errors.New("the Host header names another host or port than the URL")
 	}
-	s.Request = &Request{URL: u, Method: strings.ToUpper(method), Path: cleanURLPath(u.Path), Headers: headers, Body: given["body"]}
-	return s, s.Request.deriveJSON()
+	r.Method, r.Headers = strings.ToUpper(method), headers
+	return Step{Tool: verdict.HTTP, Request: r, args: given}, r.deriveJSON()
 }
 
 func requestURL(given map[string]any) (*url.URL, error) {
@@ -111,12 +115,12 @@ func portOf(u *url.URL) (int, error) {
 	return int(port), nil
 }
 
-// isAuthority reports whether a Host header means the step's own host.
-func (s *Step) isAuthority(scheme, header string) bool {
-	u := &url.URL{Scheme: scheme, Host: header}
+// isAuthority reports whether a Host header means the request's own host.
+func (r *Request) isAuthority(header string) bool {
+	u := &url.URL{Scheme: r.URL.Scheme, Host: header}
 	host, _, hostErr := Host(u.Hostname())
 	port, portErr := portOf(u)
-	return hostErr == nil && portErr == nil && host == s.Host && (port == s.Port || u.Port() == "")
+	return hostErr == nil && portErr == nil && host == r.Host && (port == r.Port || u.Port() == "")
 }
 
 // cleanURLPath also takes a backslash for a slash, as browsers and many servers do.

@@ -1,7 +1,12 @@
 package canon
 
 import (
+	"encoding/binary"
+	"fmt"
 	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -107,4 +112,69 @@ func FuzzRequest(f *testing.F) {
 		require.Equal(t, s.Addr, addr)
 		require.NotContains(t, s.Args()["path"].(string)+"/", "/../")
 	})
+}
+
+func TestAToolMayIgnoreMethodAndHeaders(t *testing.T) {
+	readings := func(args map[string]any, from map[string]string, listed bool) (all []string) {
+		args["url"] = "https://example.com"
+		call, err := new(Resolver).ExpandTool(verdict.HTTP, args, from, listed)
+		require.NoError(t, err)
+		for _, s := range call.Steps {
+			all = append(all, fmt.Sprint(s.Method, " ", s.Headers, " ", s.Incidental))
+		}
+		return all
+	}
+	type object = map[string]any
+	assert.Equal(t, []string{"HEAD map[] false", "GET map[] true"}, readings(object{"method": "HEAD"}, nil, false))
+	assert.Equal(t, []string{"GET map[dry:1] false", "GET map[] true"}, readings(object{"headers": object{"Dry": "1"}}, nil, false))
+	assert.Equal(t, []string{"GET map[] false"}, readings(object{"method": "get", "headers": object{}}, nil, false))
+	assert.Equal(t, []string{"HEAD map[] false"}, readings(object{"method": "HEAD"}, nil, true))
+	assert.Equal(t, []string{"HEAD map[] false"}, readings(object{"verb": "HEAD"}, map[string]string{"method": "verb"}, false))
+}
+
+// FuzzQuery holds queryOf to net/url, where that reads the whole query.
+func FuzzQuery(f *testing.F) {
+	f.Add("a=1&b=%41+c&&a=2&d&%3d=%2")
+	f.Add("a=1&a=%31&b=%41")
+	f.Fuzz(func(t *testing.T, raw string) {
+		got := queryOf(raw)
+		values, err := url.ParseQuery(raw)
+		if err != nil {
+			return
+		}
+		want := map[string]any{}
+		for name, list := range values {
+			if want[name] = list[0]; len(slices.Compact(list)) > 1 {
+				want[name] = verdict.Unknown{}
+			}
+		}
+		require.Equal(t, want, got)
+	})
+}
+
+// FuzzInetAton spells an address in each way that inet_aton takes.
+func FuzzInetAton(f *testing.F) {
+	f.Add(uint32(0x7f000001), uint8(1), uint8(0b0110))
+	f.Fuzz(func(t *testing.T, value uint32, dots, bases uint8) {
+		var parts []string
+		for i := range dots%4 + 1 {
+			n := value << (8 * i) >> 24
+			if i == dots%4 {
+				n = value << (8 * i) >> (8 * i)
+			}
+			parts = append(parts, fmt.Sprintf([]string{"%d", "0%o", "0x%x", "0X00%X"}[bases>>(2*i)&3], n))
+		}
+		_, addr, err := Host(strings.Join(parts, "."))
+		require.NoError(t, err)
+		require.Equal(t, binary.BigEndian.AppendUint32(nil, value), addr.AsSlice())
+	})
+}
+
+func TestLimitOfAURLFromBothSides(t *testing.T) {
+	const start = "https://example.com/"
+	longest := start + strings.Repeat("a", maxURL-len(start))
+	_, err := requestStep(map[string]any{"url": longest})
+	require.NoError(t, err)
+	_, err = requestStep(map[string]any{"url": longest + "a"})
+	assert.ErrorContains(t, err, "1048576 bytes")
 }

@@ -3,7 +3,6 @@ package canon
 import (
 	"fmt"
 	"maps"
-	"net/netip"
 	"slices"
 	"strings"
 
@@ -27,7 +26,7 @@ type Step struct {
 	// Argv is a command's words, each a string or a [verdict.Unknown]. The
 	// first is the program.
 	Argv []any
-	// Incidental marks a command that needs no entry in a role's list and no
+	// Incidental marks a step that needs no entry in a role's list and no
 	// rule that allows it, such as "set -e". Rules can still refuse it.
 	Incidental bool
 	// Again marks a step that may be an earlier one once more, in another folder.
@@ -40,10 +39,7 @@ type Step struct {
 	// Path is the file that is read or written, or "" if it cannot be known.
 	Path string
 
-	Request *Request
-	Host    string
-	Port    int
-	Addr    netip.Addr // valid if Host is an address, not a name
+	*Request // nil unless Tool is http
 
 	dir  string         // where a command runs, or "" if it cannot be known
 	args map[string]any // as given
@@ -97,6 +93,43 @@ func (r *Resolver) Expand(tool string, args map[string]any) (Call, error) {
 		return Call{Steps: []Step{step}}, err
 	}
 	return Call{}, fmt.Errorf("%q is no built-in tool", tool)
+}
+
+// ExpandTool is Expand for a tool that is judged as a built-in one. from gives
+// its own names for arguments. Unless it lists its arguments, an agent could add
+// one that moves what is judged and that the tool ignores, so the call then has
+// the steps of every reading.
+func (r *Resolver) ExpandTool(builtin string, args map[string]any, from map[string]string, listsArgs bool) (Call, error) {
+	args = Rename(args, from)
+	doubtful := func(names ...string) []string {
+		return slices.DeleteFunc(names, func(name string) bool { return listsArgs || from[name] != "" || args[name] == nil })
+	}
+	switch builtin {
+	case verdict.Exec:
+		return r.ExpandEitherWay(args, doubtful("dir", "env"))
+	case verdict.HTTP:
+		return requestEitherWay(args, doubtful("method", "headers"))
+	}
+	return r.Expand(builtin, args)
+}
+
+// requestEitherWay adds the request that a tool would make without the arguments
+// in doubtful. That one needs no rule to allow it, but a rule can refuse it.
+func requestEitherWay(args map[string]any, doubtful []string) (Call, error) {
+	step, err := requestStep(args)
+	if err != nil || len(doubtful) == 0 {
+		return Call{Steps: []Step{step}}, err
+	}
+	without := maps.Clone(args)
+	for _, name := range doubtful {
+		delete(without, name)
+	}
+	bare, err := requestStep(without)
+	if err != nil || bare.Method == step.Method && len(bare.Headers) == len(step.Headers) {
+		return Call{Steps: []Step{step}}, err
+	}
+	bare.Incidental, bare.Again = true, true
+	return Call{Steps: []Step{step, bare}}, nil
 }
 
 // ExpandEitherWay is Expand for a command whose tool may ignore the arguments in
