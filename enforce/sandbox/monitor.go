@@ -6,6 +6,8 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -19,6 +21,7 @@ type usage struct {
 	pids     []int
 	tasks    int
 	pages    int64 // resident; shared ones count for each process
+	guest    int64 // bytes that gVisor holds for the command, mapped or not
 	cpu      time.Duration
 }
 
@@ -39,6 +42,7 @@ func (p *Process) monitor(keeper int, limits Limits) {
 	timer := time.NewTimer(interval)
 	defer timer.Stop()
 	var cpu meter
+	var guest guestMemory
 	for {
 		select {
 		case <-p.ctx.Done():
@@ -49,12 +53,15 @@ func (p *Process) monitor(keeper int, limits Limits) {
 		u := usage{maxTasks: limits.Processes}
 		u.add(keeper, true)
 		cpu.add(u.cpu)
+		if p.cfg.Kind == GVisor {
+			u.guest = guest.size(u.pids)
+		}
 		switch {
 		case u.tasks > limits.Processes:
 			p.kill(&LimitError{"processes", strconv.Itoa(p.cfg.Limits.Processes)})
 		case cpu.total > limits.CPU:
 			p.kill(&LimitError{"CPU", p.cfg.Limits.CPU.String()})
-		case u.pages*int64(unix.Getpagesize()) > limits.Memory && u.memory() > limits.Memory:
+		case u.pages*int64(unix.Getpagesize())+u.guest > limits.Memory && u.memory() > limits.Memory:
 			p.kill(byteLimit("memory", p.cfg.Limits.Memory))
 		}
 		// Watching takes at most a fiftieth of a core, or one look a second.
@@ -91,19 +98,44 @@ func (u *usage) add(pid int, keeper bool) {
 
 // memory is the exact figure, which is slow to get: each page that no file
 // backs, counted once.
-func (u *usage) memory() (total int64) {
+func (u *usage) memory() int64 {
+	var private, shared int64
 	for _, pid := range u.pids {
 		text, err := os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", pid))
 		if err != nil { // a process can keep that file to itself, but not this one
 			text, _ = os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 		}
 		for line := range strings.Lines(string(text)) {
-			switch f := strings.Fields(line); f[0] {
-			case "Pss_Anon:", "Pss_Shmem:", "SwapPss:", "RssAnon:", "RssShmem:":
-				kB, _ := strconv.ParseInt(f[1], 10, 64)
-				total += kB << 10
+			name, value, _ := strings.Cut(line, ":")
+			kB, _ := strconv.ParseInt(strings.Trim(value, " \tkB\n"), 10, 64)
+			switch name {
+			case "Pss_Anon", "SwapPss", "RssAnon":
+				private += kB << 10
+			case "Pss_Shmem", "RssShmem":
+				shared += kB << 10
 			}
 		}
 	}
-	return total
+	return private + max(shared, u.guest)
+}
+
+// guestMemory is a link in /proc to the file in which gVisor keeps a command's
+// memory. A fork unmaps those pages, so no process's own figures show them.
+type guestMemory struct{ link string }
+
+func (g *guestMemory) size(pids []int) int64 {
+	for i := 0; i < len(pids) && !isGuestMemory(g.link); i++ {
+		links, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pids[i]))
+		if at := slices.IndexFunc(links, isGuestMemory); at >= 0 {
+			g.link = links[at]
+		}
+	}
+	var file unix.Stat_t
+	_ = unix.Stat(g.link, &file) // before runsc has made it, or after, it holds nothing
+	return file.Blocks * 512
+}
+
+func isGuestMemory(link string) bool {
+	target, _ := os.Readlink(link)
+	return strings.HasPrefix(target, "/memfd:runsc-memory")
 }

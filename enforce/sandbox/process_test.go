@@ -53,6 +53,13 @@ print(sorted(k for k in os.environ if k not in ("PWD", "LC_CTYPE") and not k.sta
 	})
 }
 
+func TestARunThatMayReadTheListOfUsersKnowsItsName(t *testing.T) {
+	eachMode(t, func(f *fixture) {
+		f.Read = append(f.Read, "/etc/passwd", "/etc/group")
+		assert.Equal(f, "root root", f.sh(`echo $(id -un 0) $(id -gn 0)`))
+	})
+}
+
 func TestOtherProcessesAreOutOfReach(t *testing.T) {
 	eachMode(t, func(f *fixture) {
 		other := exec.Command("/bin/sleep", "60")
@@ -161,6 +168,20 @@ time.sleep(60)`)
 			})
 		})
 	}
+}
+
+func TestMemoryThatAForkUnmappedStillCounts(t *testing.T) {
+	eachMode(t, func(f *fixture) {
+		f.Limits = Limits{Memory: 64 << 20, Time: 40 * time.Second}
+		out, err := f.try(`exec python3 -c "$1"`, `import os, time
+kept = []
+for i in range(12):
+    kept.append(b"x" * (25<<20))
+    if os.fork() == 0: os._exit(0)
+    os.wait()
+time.sleep(60)`)
+		assert.ErrorContains(f, err, "limit on memory", out)
+	}, "gvisor")
 }
 
 func TestKernelRefusesForksPastTheLimit(t *testing.T) {

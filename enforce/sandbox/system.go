@@ -25,8 +25,9 @@ var systemPatterns = []string{
 	"/sys/{devices/system/cpu,kernel/mm/transparent_hugepage}",
 }
 
-// ownSettings stand in for the host's. With them the C library asks for no list
-// of users and no name server, which would each time be reported as a block.
+// ownSettings stand in for the host's. With them the C library asks for no name
+// server, and for no list of users unless the run may read it: each time would be
+// reported as a block.
 var ownSettings = map[string]string{
 	"/etc/hosts":         "127.0.0.1 localhost " + hostname + "\n::1 localhost\n",
 	"/etc/nsswitch.conf": "passwd: none\ngroup: none\nhosts: files\n",

@@ -87,6 +87,11 @@ func (v view) skeleton(dir string) {
 		v.symlink("/proc/self/"+target, viewRoot+"/dev/"+name)
 	}
 	for path, text := range ownSettings {
+		for _, list := range []string{"passwd", "group"} {
+			if v.plan.allows("/etc/"+list, false) {
+				text = strings.Replace(text, list+": none", list+": files", 1)
+			}
+		}
 		if !v.plan.grantsAccess(path, false) {
 			v.writeFile(viewRoot+path, text)
 		}
