@@ -19,13 +19,19 @@ type settings struct {
 // A bench is what one group works with.
 type bench struct {
 	settings
-	ctx  context.Context // ends with the group
-	dir  string
-	rows []row
+	findings
+	ctx context.Context // ends with the group
+	dir string
+}
+
+// findings are what one group measured.
+type findings struct {
+	rows    []row
+	columns []column
 }
 
 // measure runs a group. A group gives up by a panic, as from must and check.
-func (s settings) measure(ctx context.Context, g group) (rows []row, err error) {
+func (s settings) measure(ctx context.Context, g group) (found findings, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	b := &bench{settings: s, ctx: ctx}
 	defer func() {
@@ -34,7 +40,7 @@ func (s settings) measure(ctx context.Context, g group) (rows []row, err error) 
 		}
 		cancel()
 		os.RemoveAll(b.dir)
-		rows = b.rows
+		found = b.findings
 	}()
 	b.dir = must(os.MkdirTemp("", "stilegate-bench"))
 	g.run(b)

@@ -42,6 +42,7 @@ var groups = []group{
 	{"approvals", approvals},
 	{"fleet", fleet},
 	{"shadow", shadowing},
+	{"commands", commands},
 }
 
 func main() {
@@ -60,7 +61,7 @@ func run(args []string, out io.Writer) error {
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	only := flags.String("groups", strings.Join(names, ","), "the groups to run")
 	calls := flags.String("calls", os.Getenv("CALLS"), "a `folder` of JSON Lines files of calls, in place of generated ones (default $CALLS)")
-	markdown := flags.Bool("markdown", false, "print the table as Markdown")
+	markdown := flags.Bool("markdown", false, "also write the tables and the plot into ../docs/performance.md")
 	profile := flags.String("cpuprofile", "", "write a CPU profile to this `file`")
 	flags.DurationVar(&s.turn, "time", 100*time.Millisecond, "a contender's time in each round; work on disk gets five times this")
 	flags.IntVar(&s.rounds, "rounds", 5, "the rounds of which each figure is the median")
@@ -68,6 +69,9 @@ func run(args []string, out io.Writer) error {
 	err := flags.Parse(args)
 	if err != nil || flags.NArg() > 0 || s.rounds < 1 || s.turn <= 0 {
 		return errors.New("it takes only flags, with -rounds and -time above zero: see -help")
+	}
+	if s.small && *markdown {
+		return errors.New("-small measures nothing that -markdown could write")
 	}
 	var chosen []group
 	for name := range strings.SplitSeq(*only, ",") {
@@ -94,12 +98,16 @@ func run(args []string, out io.Writer) error {
 	}
 
 	var rows []row
+	results := map[string]findings{}
 	for _, g := range chosen {
 		began := time.Now()
-		more, failure := s.measure(context.Background(), g)
-		rows, err = append(rows, more...), errors.Join(err, failure)
+		found, failure := s.measure(context.Background(), g)
+		rows, results[g.name], err = append(rows, found.rows...), found, errors.Join(err, failure)
 		fmt.Fprintf(os.Stderr, "%s: %.1f s\n", g.name, time.Since(began).Seconds())
 	}
 	fmt.Fprintf(out, "%s %s/%s, %d cores, medians of %d interleaved rounds\n\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), s.rounds)
-	return errors.Join(err, printTable(out, rows, *markdown))
+	if err = errors.Join(err, printTable(out, rows)); err != nil || !*markdown {
+		return err
+	}
+	return refreshPage("../docs", results)
 }

@@ -16,6 +16,7 @@ func rules(b *bench) {
 			contenders = append(contenders, e.over(variety))
 		}
 		times := b.race(contenders...)
+		b.plot(len(w.rules), times)
 
 		what, peers := fmt.Sprintf("Eval, %d rules", len(w.rules)), times[2:]
 		b.within(what, times[0], times[1], 2.5)

@@ -83,34 +83,39 @@ func (b *bench) add(what string, ours, peer figure, ratio, target string, met bo
 	b.rows = append(b.rows, row{what, ours.String(), peer.name + ": " + peer.String(), ratio, target, met})
 }
 
-func (r row) result() string {
-	switch {
-	case r.target == "":
-		return ""
-	case r.met:
-		return "met"
+var heading = []string{"What", "Stilegate", "Peer", "Ratio", "Target", "Result"}
+
+// cells ends with "met", with missed, or for a row without a target with nothing.
+func (r row) cells(missed string) []string {
+	result := ""
+	if r.met {
+		result = "met"
+	} else if r.target != "" {
+		result = missed
 	}
-	return "MISSED"
+	return []string{r.what, r.ours, r.peer, r.ratio, r.target, result}
 }
 
-func printTable(out io.Writer, rows []row, markdown bool) error {
+func printTable(out io.Writer, rows []row) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	line := func(cells ...string) {
-		if markdown {
-			fmt.Fprintf(w, "| %s |\n", strings.Join(cells, " | "))
-		} else {
-			fmt.Fprintln(w, strings.Join(cells, "\t"))
-		}
-	}
-	line("What", "Stilegate", "Peer", "Ratio", "Target", "Result")
-	if markdown {
-		line(slices.Repeat([]string{"---"}, 6)...)
-	}
+	fmt.Fprintln(w, strings.Join(heading, "\t"))
 	results := map[string]int{}
 	for _, r := range rows {
-		line(r.what, r.ours, r.peer, r.ratio, r.target, r.result())
-		results[r.result()]++
+		cells := r.cells("MISSED")
+		fmt.Fprintln(w, strings.Join(cells, "\t"))
+		results[cells[len(cells)-1]]++
 	}
 	fmt.Fprintf(w, "\n%d met, %d missed.\n", results["met"], results["MISSED"])
 	return w.Flush()
+}
+
+const missedInMarkdown = "**missed**"
+
+func markdownTable(rows []row) string {
+	line := func(cells []string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
+	table := line(heading) + line(slices.Repeat([]string{"---"}, len(heading)))
+	for _, r := range rows {
+		table += line(r.cells(missedInMarkdown))
+	}
+	return table
 }
