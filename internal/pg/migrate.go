@@ -17,6 +17,7 @@ const (
 )
 
 // Format returns the format of one part of the schema, or 0 if it is not there.
+// It comes before any agent does, so its errors say which server they are about.
 func Format(ctx context.Context, pool *pgxpool.Pool, part string) (format int, err error) {
 	err = Retry(pool, func() error {
 		return Send(ctx, pool, func(b *pgx.Batch) { b.Queue(selectFormat, part).QueryRow(Into(&format)) })
@@ -24,7 +25,7 @@ func Format(ctx context.Context, pool *pgxpool.Pool, part string) (format int, e
 	if answer, ok := errors.AsType[*pgconn.PgError](err); ok && answer.Code == undefinedTable {
 		return 0, nil
 	}
-	return format, err
+	return format, inFull(err)
 }
 
 // Migrate brings a part of the schema to the latest format, where steps[n] leads

@@ -4,7 +4,6 @@ package pg
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 	"time"
 
@@ -30,13 +29,14 @@ type Sender interface {
 	SendBatch(context.Context, *pgx.Batch) pgx.BatchResults
 }
 
-// Send runs the statements that fill queues, in one round trip.
+// Send runs the statements that fill queues, in one round trip. Its errors can
+// be shown to an agent: they name no host, user or database.
 func Send(ctx context.Context, to Sender, fill func(*pgx.Batch)) error {
 	ctx, cancel := context.WithTimeout(ctx, Patience)
 	defer cancel()
 	var b pgx.Batch
 	fill(&b)
-	return plain(to.SendBatch(ctx, &b).Close())
+	return discreet(to.SendBatch(ctx, &b).Close())
 }
 
 // Into returns what scans a statement's one row.
@@ -52,23 +52,6 @@ func Retry(pool *pgxpool.Pool, try func() error) error {
 		err = try()
 	}
 	return err
-}
-
-func plain(err error) error {
-	if _, ok := errors.AsType[*pgconn.ConnectError](err); ok {
-		return unreached{err}
-	}
-	return err
-}
-
-// unreached puts on one line what pgx says of each attempt to connect.
-type unreached struct{ error }
-
-func (u unreached) Unwrap() error { return u.error }
-
-func (u unreached) Error() string {
-	lines := slices.Compact(strings.Split(u.error.Error(), "\n\t"))
-	return strings.TrimSpace(lines[0] + " " + strings.Join(lines[1:], "; "))
 }
 
 func wasCut(err error) bool {
@@ -88,7 +71,7 @@ func Hold(ctx context.Context, pool *pgxpool.Pool, fill func(*pgx.Batch)) (conn 
 		ctx, cancel := context.WithTimeout(ctx, Patience)
 		defer cancel()
 		if conn, err = pool.Acquire(ctx); err != nil {
-			return plain(err)
+			return discreet(err)
 		}
 		if err = Send(ctx, conn, fill); err != nil {
 			Release(conn)
