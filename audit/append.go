@@ -32,7 +32,7 @@ func (l *Log) Outcome(o *Outcome, c *Content) error {
 // Event appends an entry of any other kind, with content unless c is nil.
 func (l *Log) Event(ev *Event, c *Content) (Receipt, error) {
 	switch ev.Kind {
-	case "", KindDecision, KindOutcome, KindPrune, KindRotation:
+	case "", KindDecision, KindOutcome, kindPrune, kindRotation:
 		return Receipt{}, fmt.Errorf("audit: an event cannot be of kind %q", ev.Kind)
 	}
 	return l.event(ev, c)
@@ -76,18 +76,22 @@ type ticket struct {
 func (l *Log) enqueue(t *ticket, c *Content, durable bool, entry func([]byte, encoder) []byte) error {
 	size := c.size()
 	if size > MaxContent {
-		return ErrTooLarge
+		return errTooLarge
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err := l.waitForRoom(t.patient); err != nil {
 		return err
 	}
-	binary.BigEndian.PutUint64(l.id[8:], binary.BigEndian.Uint64(l.id[8:])+1)
+	count := binary.BigEndian.Uint64(l.id[8:])
+	binary.BigEndian.PutUint64(l.id[8:], count+1)
 	batch, id := l.pending, (*[16]byte)(&l.id)
 
 	b, start := vault.Begin(batch.data, id)
 	switch b = entry(b, uncut); {
+	case len(b)-start >= MaxContent:
+		binary.BigEndian.PutUint64(l.id[8:], count) // or the log would show a gap
+		return errLongEntry
 	case len(b)-start > maxEntry:
 		b = cutShort(b, start, id, c, entry)
 	case size > 0:
@@ -115,15 +119,13 @@ const (
 )
 
 // cutShort encodes an over-long entry again until it fits, and keeps it whole
-// with its content if there is room.
+// with its content.
 func cutShort(b []byte, start int, id *[16]byte, c *Content, entry func([]byte, encoder) []byte) []byte {
 	var kept Content
 	if c != nil {
 		kept = *c
 	}
-	if kept.size()+len(b)-start < MaxContent {
-		kept.Whole = slices.Concat(b[start:], []byte("}"))
-	}
+	kept.Whole = slices.Concat(b[start:], []byte("}"))
 	for e := encoder(maxCut); len(b)-start > maxEntry; e /= 2 {
 		b = append(entry(b[:start], e), cutMark...)
 	}

@@ -6,12 +6,15 @@ import (
 	"errors"
 )
 
-// MaxContent is the most bytes that the parts of one [Content] may hold together.
+// MaxContent is the most bytes that the parts of one [Content] may hold together,
+// and an entry before it is cut short. An append with more is refused, and the
+// log goes on working.
 const MaxContent = 64 << 20
 
-// ErrTooLarge refuses content of more than [MaxContent] bytes. Nothing was
-// appended, and the log goes on working.
-var ErrTooLarge = errors.New("audit: the content to keep is over 64 MiB")
+var (
+	errTooLarge  = errors.New("audit: the content to keep is over 64 MiB")
+	errLongEntry = errors.New("audit: the entry is over 64 MiB")
+)
 
 // Content is what is kept beside an entry, encrypted. Each part is optional, and
 // is kept byte for byte, even if it is not valid JSON.

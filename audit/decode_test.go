@@ -75,6 +75,18 @@ func TestCursorReadsAllThatTheEncoderWrites(t *testing.T) {
 	}
 }
 
+func FuzzOwnID(f *testing.F) {
+	f.Add(`kind\","id":"00`, []byte("0123456789abcdef"))
+	f.Fuzz(func(t *testing.T, kind string, id []byte) {
+		ownID([]byte(kind))
+		var want ID
+		copy(want[:], id)
+		got, ok := ownID(uncut.event(nil, &want, new(clock), &Event{Kind: kind}, nil))
+		require.True(t, ok)
+		require.Equal(t, want, got)
+	})
+}
+
 func FuzzCursor(f *testing.F) {
 	for _, entry := range sampleEntries(f) {
 		f.Add(entry)

@@ -8,15 +8,16 @@ import (
 	"github.com/stilegate/stilegate/verdict"
 )
 
-// The kinds of entry that this package writes. An [Event] may have any other.
+// Kinds of entry. The log itself also writes "prune" and "log-key".
 const (
 	KindDecision = "decision"
 	KindOutcome  = "outcome"
-	KindPrune    = "prune"
-	KindRotation = "log-key"
 	// KindFreeze is an [Event] that holds whether or not it can be written. So the
 	// log keeps it through an outage, although appending it fails.
 	KindFreeze = "freeze"
+
+	kindPrune    = "prune"
+	kindRotation = "log-key"
 )
 
 // A Decision is the entry for one judged call.

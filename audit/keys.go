@@ -38,7 +38,7 @@ func Key(ctx context.Context, s Storage) (string, error) {
 	return key, nil
 }
 
-// rotation is the body of a [KindRotation] entry.
+// rotation is the body of a "log-key" entry.
 type rotation struct {
 	Key         string    `json:"key"`
 	Until       time.Time `json:"overlap_until"`
@@ -64,7 +64,7 @@ func (l *Log) Rotate(ctx context.Context, next crypto.Signer, overlap time.Durat
 	if err != nil {
 		return "", fmt.Errorf("audit: %w", err)
 	}
-	if _, err := l.event(&Event{Kind: KindRotation, Body: rotation{key.Verifier, until, string(endorsement)}}, nil); err != nil {
+	if _, err := l.event(&Event{Kind: kindRotation, Body: rotation{key.Verifier, until, string(endorsement)}}, nil); err != nil {
 		return "", err
 	}
 	if err := l.update(l.ctx, func(tx Tx) error { return l.adopt(tx, key, next, until) }); err != nil {

@@ -55,7 +55,7 @@ func TestRotation(t *testing.T) {
 			assert.Equal(t, third, r.Key)
 			assert.Equal(t, i, r.Rotations)
 		}
-		assert.Len(t, entries(t, s, audit.Query{Kind: audit.KindRotation}), 2)
+		assert.Len(t, entries(t, s, audit.Query{Kind: "log-key"}), 2)
 	})
 }
 

@@ -16,8 +16,6 @@ import (
 )
 
 var (
-	// ErrClosed is returned by a log after Close.
-	ErrClosed = errors.New("audit: the log is closed")
 	// ErrSecret says that the log was made with another secret.
 	ErrSecret = errors.New("the log was made with another secret")
 	// ErrNoLog says that a storage holds no log.
@@ -171,7 +169,9 @@ func (l *Log) Flush(ctx context.Context) error {
 	return l.publishAll()
 }
 
-// Close flushes the log and closes its storage.
+var errClosed = errors.New("audit: the log is closed")
+
+// Close flushes the log and closes its storage. Later appends fail.
 func (l *Log) Close() error { return l.close() }
 
 func (l *Log) shutDown() error {

@@ -59,7 +59,7 @@ func TestEntriesComeBackAsWritten(t *testing.T) {
 		require.NoError(t, l.Close())
 	}
 	_, err = l.Decide(decision("a"), nil)
-	assert.ErrorIs(t, err, audit.ErrClosed)
+	assert.ErrorContains(t, err, "the log is closed")
 	_, err = json.Marshal(entries(t, s, audit.Query{Secret: secret}))
 	assert.NoError(t, err, "content that is not JSON can be shown")
 }
@@ -162,14 +162,32 @@ func TestRefusedAppendsLeaveTheLogWorking(t *testing.T) {
 	s := audit.Memory()
 	l, most := open(t, s, audit.Options{}), make([]byte, audit.MaxContent)
 	_, err := l.Decide(decision("a"), &audit.Content{Args: most, Facts: []byte("1")})
-	assert.ErrorIs(t, err, audit.ErrTooLarge)
-	for _, ev := range []audit.Event{{}, {Kind: audit.KindRotation}, {Kind: "note", Body: func() {}}} {
+	assert.ErrorContains(t, err, "over 64 MiB")
+	for _, ev := range []audit.Event{{}, {Kind: "log-key"}, {Kind: "note", Body: func() {}}} {
 		_, err = l.Event(&ev, nil)
 		assert.Error(t, err)
 	}
 	assert.Zero(t, decide(t, l, "a", &audit.Content{Args: most}).Index)
 	require.NoError(t, l.Close())
 	assert.EqualValues(t, 1, verify(t, s).Kept)
+}
+
+func TestTheLongestEntryIsKeptWhole(t *testing.T) {
+	s := audit.Memory()
+	l, d := open(t, s, audit.Options{}), decision("a")
+	decide(t, l, "a", nil)
+	d.Tool += strings.Repeat("t", audit.MaxContent-len(entries(t, s, audit.Query{})[0].Raw)+1)
+	_, err := l.Decide(d, nil)
+	require.ErrorContains(t, err, "the entry is over 64 MiB")
+	d.Tool = d.Tool[1:]
+	_, err = l.Decide(d, &audit.Content{Args: args})
+	require.NoError(t, err)
+	require.NoError(t, l.Close())
+
+	assert.EqualValues(t, 2, verify(t, s).Size, "the refused entry leaves no gap")
+	kept := entries(t, s, audit.Query{From: 1, Secret: secret, Unmasked: true})[0].Content
+	assert.Equal(t, audit.MaxContent, len(kept.Whole))
+	assert.EqualValues(t, args, kept.Args)
 }
 
 func TestPublishesWithinASecond(t *testing.T) {

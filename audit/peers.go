@@ -1,14 +1,9 @@
 package audit
 
 import (
-	"bytes"
-	"encoding/binary"
-	"encoding/hex"
-
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/stilegate/stilegate/audit/internal/tiles"
-	"github.com/stilegate/stilegate/audit/internal/vault"
 )
 
 // witness checks that a signed tree starts with the last one that this log saw.
@@ -20,15 +15,7 @@ func (l *Log) witness(tree tlog.Tree) error {
 		return tiles.Corrupt("%s: it went back from %d entries to %d", checkpointName, old.N, tree.N)
 	}
 	if old.N > 0 && tree != old {
-		read := map[string][]byte{} // a proof takes many hashes from few tiles
-		source := tiles.Source(func(name string, _ []byte) (data []byte, err error) {
-			if data = read[name]; data == nil {
-				data, err = l.view().read(name, nil)
-				read[name] = data
-			}
-			return data, err
-		})
-		proof, err := tlog.ProveTree(tree.N, old.N, source.Hashes(tree.N))
+		proof, err := tlog.ProveTree(tree.N, old.N, l.view().tiles().Hashes(tree.N))
 		if err != nil {
 			return err
 		}
@@ -86,55 +73,4 @@ func (l *Log) published(bytes int) {
 	defer l.mu.Unlock()
 	l.backlog -= bytes
 	l.room.Broadcast()
-}
-
-// A census checks that each writer's entries are numbered 1, 2, 3 and so on. An
-// outcome shows its id only at the start of a batch, and else follows on from
-// the entry before it.
-type census struct {
-	counts map[[vault.WriterSize]byte]*uint64
-	writer [vault.WriterSize]byte
-	count  *uint64 // of writer
-}
-
-var idField = []byte(`","id":"`)
-
-// ownID returns the id that follows an entry's kind.
-func ownID(entry []byte) (id ID, ok bool) {
-	at := len(`{"kind":"`)
-	for ; at < len(entry) && entry[at] != '"'; at++ {
-		if entry[at] == '\\' {
-			at++
-		}
-	}
-	text, ok := bytes.CutPrefix(entry[min(at, len(entry)):], idField)
-	if !ok || len(text) < 2*len(id) {
-		return id, false
-	}
-	_, err := hex.Decode(id[:], text[:2*len(id)])
-	return id, err == nil
-}
-
-func (c *census) add(index int64, entry []byte) error {
-	id, numbered := ownID(entry)
-	if !numbered {
-		if c.count != nil {
-			*c.count++
-		}
-		return nil
-	}
-	if writer := [vault.WriterSize]byte(id[:]); c.count == nil || writer != c.writer {
-		if c.counts[writer] == nil {
-			c.counts[writer] = new(uint64)
-		}
-		c.writer, c.count = writer, c.counts[writer]
-	}
-	*c.count++
-	switch n := binary.BigEndian.Uint64(id[8:]) & (1<<48 - 1); {
-	case n > *c.count:
-		return tiles.Corrupt("writer %x dropped entries: entry %d is its number %d, where %d is due", c.writer, index, n, *c.count)
-	case n < *c.count:
-		return tiles.Corrupt("writer %x repeated entries: entry %d is its number %d, where %d is due", c.writer, index, n, *c.count)
-	}
-	return nil
 }

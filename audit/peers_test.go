@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -52,6 +53,34 @@ func TestAWriterThatDropsOrRepeatsIsFound(t *testing.T) {
 			assert.ErrorContains(t, err, want, kind)
 		}
 	}
+}
+
+// An absent storage is unavailable while it is away.
+type absent struct {
+	audit.Storage
+	away atomic.Bool
+}
+
+func (a *absent) Append(ctx context.Context, batch []byte, n int, sync bool) (int64, error) {
+	if a.away.Load() {
+		return 0, audit.ErrUnavailable
+	}
+	return a.Storage.Append(ctx, batch, n, sync)
+}
+
+func TestAnOutageKeeps64MiBOfOutcomes(t *testing.T) {
+	s := &absent{Storage: audit.Memory()}
+	l, kept := open(t, s, audit.Options{}), &audit.Content{Seen: make([]byte, 1<<20)}
+	s.away.Store(true)
+	_, err := l.Decide(decision("a"), nil)
+	require.ErrorIs(t, err, audit.ErrUnavailable)
+	for range 64 {
+		require.NoError(t, l.Outcome(&audit.Outcome{}, kept))
+	}
+	require.ErrorIs(t, l.Outcome(&audit.Outcome{}, kept), audit.ErrUnavailable)
+	s.away.Store(false)
+	require.NoError(t, l.Close())
+	assert.EqualValues(t, 64, verify(t, s).Kept)
 }
 
 func TestAPeerNoticesAHistoryRewrittenWithTheKey(t *testing.T) {

@@ -33,7 +33,7 @@ func (l *Log) Prune(ctx context.Context, o PruneOptions) (int64, error) {
 		Before  time.Time `json:"before,omitzero"`
 		Session string    `json:"session,omitempty"`
 	}{o.Before.UTC(), o.Session}
-	r, err := l.event(&Event{Kind: KindPrune, Session: o.Session, Body: body}, nil)
+	r, err := l.event(&Event{Kind: kindPrune, Session: o.Session, Body: body}, nil)
 	if err != nil {
 		return 0, err
 	}

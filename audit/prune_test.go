@@ -47,7 +47,7 @@ func TestPruneLeavesNoCopyOnDisk(t *testing.T) {
 	}
 	report := verify(t, s)
 	assert.Equal(t, []int64{256, 3}, []int64{report.Kept, report.Pruned})
-	assert.Len(t, entries(t, s, audit.Query{Kind: audit.KindPrune}), 2)
+	assert.Len(t, entries(t, s, audit.Query{Kind: "prune"}), 2)
 	assert.True(t, entries(t, s, audit.Query{Secret: secret, From: 256})[0].Pruned)
 }
 

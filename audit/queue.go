@@ -15,7 +15,7 @@ const (
 	writeAt    = 256 << 10 // pending bytes that are written without waiting for the tick
 	maxPending = 2 << 20   // pending bytes at which appends wait
 	publishAt  = 16 << 20  // unpublished bytes that are published without waiting
-	maxBacklog = 64 << 20  // unpublished bytes at which appends wait
+	maxBacklog = 64 << 20  // unpublished bytes at which appends wait, or in an outage fail
 	crowd      = 4         // callers of one batch who are worth a yield
 )
 
@@ -70,12 +70,12 @@ func signal(c chan<- struct{}) {
 func (l *Log) waitForRoom(patient bool) error {
 	for {
 		switch err := l.Err(); {
-		case err != nil && patient && !l.closed && l.failure.Load() == nil && len(l.pending.data) < maxPending:
+		case err != nil && patient && !l.closed && l.failure.Load() == nil && len(l.pending.data) < maxBacklog:
 			return nil
 		case err != nil:
 			return err
 		case l.closed:
-			return ErrClosed
+			return errClosed
 		case len(l.pending.data) < maxPending && l.backlog < maxBacklog:
 			return nil
 		}

@@ -131,13 +131,12 @@ func (v *verifier) trust(key string) (signing.Trusted, error) {
 func (v *verifier) tree(tree tlog.Tree) error {
 	// One core hashes entries into leaves, and another leaves into the root.
 	var edge tiles.Edge
-	above := relay.Start(func(_ tiles.Tile, leaves []byte) (err error) {
+	above := relay.New(func(_ tiles.Tile, leaves []byte) (err error) {
 		for ; len(leaves) > 0 && err == nil; leaves = leaves[tlog.HashSize:] {
 			err = edge.AddHash(tlog.Hash(leaves), v.sameTile)
 		}
 		return err
 	})
-	defer above.Stop()
 	err := v.published(tree.N, func(entry []byte) (err error) {
 		place := int(v.index % tiles.Width)
 		if place == 0 {
@@ -151,7 +150,7 @@ func (v *verifier) tree(tree tlog.Tree) error {
 		if tlog.RecordHash(entry) != tlog.Hash(v.leaves[place*tlog.HashSize:]) {
 			return tiles.Corrupt("entry %d does not match its hash: it was changed, removed or moved", v.index)
 		}
-		if bytes.HasPrefix(entry, []byte(`{"kind":"`+KindRotation+`"`)) {
+		if bytes.HasPrefix(entry, []byte(`{"kind":"`+kindRotation+`"`)) {
 			v.follow(entry)
 		}
 		return v.check(entry)

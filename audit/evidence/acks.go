@@ -18,8 +18,11 @@ const (
 	KindOverdue         = "overdue"         // no report came in time
 )
 
-// NoReport is the Problem of a decision that was not acknowledged in time.
-const NoReport = "no report came in time"
+// The problems of an [Acknowledgement] that are no disobedience.
+const (
+	NoReport = "no report came in time"
+	TooLate  = "the report came late" // and the verdict was honoured
+)
 
 // An Acknowledgement is what an enforcer was told, and what it said that it did.
 type Acknowledgement struct {
@@ -43,14 +46,14 @@ type Breach struct {
 	Time  time.Time `json:"time"`
 }
 
-// Listed is how many breaches an [Obedience] lists. It counts them all.
-const Listed = 1000
+// listed is how many breaches an [Obedience] lists. It counts them all.
+const listed = 1000
 
 // Obedience says how outside enforcers have answered their decisions.
 type Obedience struct {
 	Enforcers []*Enforcer `json:"enforcers"` // by name
 	Breached  int64       `json:"breached"`
-	Breaches  []*Breach   `json:"breaches"` // the first [Listed]
+	Breaches  []*Breach   `json:"breaches"` // the first 1,000
 }
 
 // An Enforcer counts the decisions that were bound to one enforcer. Each is
@@ -113,9 +116,6 @@ func (l *ledger) add(e *audit.Entry) error {
 	return nil
 }
 
-// TooLate is the Problem of a verdict that was honoured, and acknowledged after it was due.
-const TooLate = "the report came late"
-
 func (a *Acknowledgement) disobeyed() bool { return a.Problem != NoReport && a.Problem != TooLate }
 
 func (l *ledger) close(now time.Time) *Obedience {
@@ -141,6 +141,6 @@ func (l *ledger) close(now time.Time) *Obedience {
 	}
 	slices.SortFunc(o.Enforcers, func(a, b *Enforcer) int { return cmp.Compare(a.Name, b.Name) })
 	slices.SortFunc(o.Breaches, func(a, b *Breach) int { return cmp.Compare(a.Index, b.Index) })
-	o.Breaches = o.Breaches[:min(len(o.Breaches), Listed)]
+	o.Breaches = o.Breaches[:min(len(o.Breaches), listed)]
 	return o
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/stilegate/stilegate/audit"
 )
 
-// KindSeal is the kind of entry that holds the hash of a safety case.
-const KindSeal = "safety-case"
+// kindSeal is the kind of entry that holds the hash of a safety case.
+const kindSeal = "safety-case"
 
 // A Bundle is a safety case with what is needed to check it offline.
 type Bundle struct {
@@ -40,7 +40,7 @@ func (c *Case) Seal(ctx context.Context, s audit.Storage, log *audit.Log) (*Bund
 	if err != nil {
 		return nil, err
 	}
-	receipt, err := log.Event(&audit.Event{Kind: KindSeal, Body: seal{hash}}, nil)
+	receipt, err := log.Event(&audit.Event{Kind: kindSeal, Body: seal{hash}}, nil)
 	if err == nil {
 		err = log.Flush(ctx)
 	}
@@ -125,7 +125,7 @@ func (b *Bundle) Check(key string) (*Case, error) {
 		return nil, err
 	}
 	var logged struct{ Body seal }
-	if sealed.Kind != KindSeal || json.Unmarshal(sealed.Entry, &logged) != nil || logged.Body.Hash != hash {
+	if sealed.Kind != kindSeal || json.Unmarshal(sealed.Entry, &logged) != nil || logged.Body.Hash != hash {
 		return nil, forgery("it was changed after it was sealed")
 	}
 	c := new(Case)

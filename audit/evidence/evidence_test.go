@@ -163,6 +163,29 @@ func TestProof(t *testing.T) {
 	}
 }
 
+func TestTheLimitOfAFile(t *testing.T) {
+	file := make([]byte, 256<<20+1)
+	_, _, err := evidence.Parse(file)
+	assert.ErrorContains(t, err, "over 256 MiB")
+	_, _, err = evidence.Parse(file[1:])
+	assert.ErrorContains(t, err, "no proof or safety case in JSON")
+}
+
+func TestBreachesPastTheListAreCounted(t *testing.T) {
+	s := open(t, "name: p", false)
+	for n := 1; n <= 1001; n++ {
+		overdue := evidence.Acknowledgement{Decision: audit.ID{byte(n), byte(n >> 8)}, Enforcer: "arm"}
+		_, err := s.Log().Event(&audit.Event{Kind: evidence.KindBinding, Body: overdue}, nil)
+		require.NoError(t, err)
+		if n >= 1000 {
+			o, err := evidence.Acknowledgements(t.Context(), s.storage, audit.Query{})
+			require.NoError(t, err)
+			assert.EqualValues(t, n, o.Breached)
+			assert.Len(t, o.Breaches, 1000)
+		}
+	}
+}
+
 const hazardous = `
 name: plant
 default: allow

@@ -17,6 +17,8 @@ import (
 const (
 	proofFormat  = "stilegate-proof/1"
 	bundleFormat = "stilegate-safety-case/1"
+
+	maxFile = 256 << 20 // a case takes about 3 kB for each rule that has decided
 )
 
 // A Proof shows that a log holds an entry. It is written and read as JSON.
@@ -99,10 +101,13 @@ func (p *Proof) Check(key string) (*Proven, error) {
 	return proven, err
 }
 
-// Parse reads a file that holds a proof or a bundle, and returns one of them,
-// not yet checked. If the file has keys that a check would pass over, and a
-// person might read, the error is [audit.ErrCorrupt].
+// Parse reads a file of up to 256 MiB that holds a proof or a bundle, and returns
+// one of them, not yet checked. If the file has keys that a check would pass over,
+// and a person might read, the error is [audit.ErrCorrupt].
 func Parse(file []byte) (*Proof, *Bundle, error) {
+	if len(file) > maxFile {
+		return nil, nil, errors.New("it is over 256 MiB, the limit for a proof or safety case")
+	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), file)
 	var either struct {
 		Proof

@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
 	"runtime"
+	"strings"
 
 	"github.com/gofrs/flock"
 
@@ -45,9 +47,10 @@ func readAll(f *os.File, buf []byte) ([]byte, error) {
 // Files changes the files in a folder.
 type Files struct {
 	dir      string
+	folder   *os.File
 	writer   *relay.Relay[string] // does the Puts, while the caller hashes the next tile
 	unsynced []string
-	dirs     map[string]bool // whose lists of files are not synced
+	dirs     map[string]bool // all that were used: true while a list of files is not synced
 }
 
 // Update calls fn while no other process or goroutine changes dir.
@@ -64,8 +67,13 @@ func Update(dir string, fn func(*Files) error) (err error) {
 	if err := os.RemoveAll(f.path(tempName)); err != nil {
 		return err
 	}
-	f.writer = relay.Start(f.put)
-	defer f.writer.Stop()
+	// It is opened first, since syncing through it reports the failures since then.
+	if f.folder, err = os.Open(dir); err != nil {
+		return err
+	}
+	defer f.folder.Close()
+	f.writer = relay.New(f.put)
+	defer f.writer.Wait() //nolint:errcheck // fn has failed, or sync has reported it
 	if err := fn(f); err != nil {
 		return err
 	}
@@ -113,18 +121,24 @@ func (f *Files) RemoveAll(name string) error {
 	if _, err := os.Lstat(f.path(name)); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	f.dirs[path.Dir(name)] = true
+	if err := f.prepare(name); err != nil {
+		return err
+	}
+	maps.DeleteFunc(f.dirs, func(dir string, _ bool) bool { return strings.HasPrefix(dir+"/", name+"/") })
 	return os.RemoveAll(f.path(name))
 }
 
-// prepare makes the folders above name.
+// prepare makes the folders above name. Those that exist are synced once too,
+// since a writer that crashed may have made them.
 func (f *Files) prepare(name string) error {
 	parent := path.Dir(name)
-	if f.dirs[parent] {
-		return nil
-	}
-	for dir := parent; !f.dirs[dir]; dir = path.Dir(dir) {
+	_, made := f.dirs[parent]
+	for dir, known := parent, false; !known; dir = path.Dir(dir) {
+		_, known = f.dirs[dir]
 		f.dirs[dir] = true
+	}
+	if made {
+		return nil
 	}
 	return os.MkdirAll(f.path(parent), 0o700)
 }
@@ -151,16 +165,13 @@ func (f *Files) sync() error {
 	if err := f.writer.Wait(); err != nil {
 		return err
 	}
-	if err := f.syncFiles(); err != nil {
+	if err := f.syncChanges(); err != nil {
 		return err
 	}
-	for dir := range f.dirs {
-		if err := syncDir(f.path(dir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
 	f.unsynced = f.unsynced[:0]
-	clear(f.dirs)
+	for dir := range f.dirs {
+		f.dirs[dir] = false
+	}
 	return nil
 }
 
@@ -168,6 +179,13 @@ func (f *Files) syncEach() error {
 	for _, name := range f.unsynced {
 		if err := withFile(f.path(name), os.O_WRONLY, (*os.File).Sync); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
+		}
+	}
+	for dir, changed := range f.dirs {
+		if changed {
+			if err := syncDir(f.path(dir)); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

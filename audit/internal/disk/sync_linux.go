@@ -12,11 +12,11 @@ const manyFiles = 24
 
 func datasync(f *os.File) error { return call("fdatasync", f, unix.Fdatasync) }
 
-func (f *Files) syncFiles() error {
+func (f *Files) syncChanges() error {
 	if len(f.unsynced) < manyFiles {
 		return f.syncEach()
 	}
-	return withFile(f.dir, os.O_RDONLY, func(dir *os.File) error { return call("syncfs", dir, unix.Syncfs) })
+	return call("syncfs", f.folder, unix.Syncfs)
 }
 
 func call(op string, f *os.File, fn func(fd int) error) error {

@@ -6,4 +6,4 @@ import "os"
 
 func datasync(f *os.File) error { return f.Sync() }
 
-func (f *Files) syncFiles() error { return f.syncEach() }
+func (f *Files) syncChanges() error { return f.syncEach() }

@@ -47,3 +47,16 @@ func FuzzJSON(f *testing.F) {
 	f.Add([]byte(`{"token":[1,"a\"",{"b":-2e3}],"c":["--user","x"]}`))
 	f.Fuzz(func(t *testing.T, data []byte) { require.True(t, len(data) == 0 || json.Valid(JSON(data))) })
 }
+
+// Whatever text comes before and after it, a credential of a known format is hidden.
+func FuzzText(f *testing.F) {
+	f.Add("curl -u a:", `" --token`)
+	f.Add("Authorization: [masked]", "-----END ")
+	f.Fuzz(func(t *testing.T, before, after string) {
+		const body = "Q7Q7Q7Q7Q7Q7Q7Q7Q7Q7Q7Q7"
+		if strings.Contains(before+after, "Q7") {
+			t.Skip()
+		}
+		require.NotContains(t, Text(before+" ghp_"+body+" "+after), body)
+	})
+}

@@ -1,83 +1,76 @@
 // Package relay hands buffers to a second goroutine, in order and in bounded memory.
 package relay
 
-import (
-	"sync"
-	"sync/atomic"
-)
+import "sync"
 
-const (
-	depth   = 24
-	maxCopy = 1 << 20
-)
+// loadSize is how many bytes are handed over at once. Waking a goroutine for each
+// buffer costs about as much as the work on it.
+const loadSize = 512 << 10
 
 // A Relay calls one function with all that it is sent, until that fails. Its
-// methods are for one goroutine.
+// methods are for one goroutine, which must end with [Relay.Wait].
 type Relay[T any] struct {
-	work    func(T, []byte) error
-	jobs    chan job[T]
-	pending sync.WaitGroup
-	err     atomic.Pointer[error]
+	work          func(T, []byte) error
+	filling, sent load[T]
+	worker        sync.WaitGroup
+	err           error // the worker's, while it runs
 }
+
+type load[T any] struct {
+	jobs []job[T]
+	room *room // for their data
+	size int
+}
+
+type room [2 * loadSize]byte
+
+var rooms = sync.Pool{New: func() any { return new(room) }}
 
 type job[T any] struct {
 	about T
-	data  *[]byte
+	data  []byte
 }
 
-var buffers = sync.Pool{New: func() any { return new([]byte) }}
+// New returns a relay to work, which must not keep its data.
+func New[T any](work func(T, []byte) error) *Relay[T] { return &Relay[T]{work: work} }
 
-// Start returns a relay to work, which must not keep its data.
-func Start[T any](work func(T, []byte) error) *Relay[T] {
-	r := &Relay[T]{work: work, jobs: make(chan job[T], depth)}
-	go func() {
-		for j := range r.jobs {
-			r.do(j.about, *j.data)
-			buffers.Put(j.data)
-			r.pending.Done()
-		}
-	}()
-	return r
-}
-
-func (r *Relay[T]) do(about T, data []byte) {
-	if r.failure() != nil {
-		return
-	}
-	if err := r.work(about, data); err != nil {
-		r.err.Store(&err)
-	}
-}
-
-func (r *Relay[T]) failure() error {
-	if err := r.err.Load(); err != nil {
-		return *err
-	}
-	return nil
-}
-
-// Send queues a copy of data, and returns any failure so far.
+// Send queues a copy of data. It may return the failure of an earlier one.
 func (r *Relay[T]) Send(about T, data []byte) error {
-	if len(data) > maxCopy {
-		r.pending.Wait()
-		r.do(about, data)
-		return r.failure()
+	if len(data) > loadSize { // not worth a copy
+		r.filling.jobs = append(r.filling.jobs, job[T]{about, data})
+		return r.Wait()
 	}
-	buf := buffers.Get().(*[]byte)
-	*buf = append((*buf)[:0], data...)
-	r.pending.Add(1)
-	r.jobs <- job[T]{about, buf}
-	return r.failure()
+	l := &r.filling
+	if l.room == nil {
+		l.room = rooms.Get().(*room)
+	}
+	kept := append(l.room[l.size:l.size], data...)
+	l.jobs = append(l.jobs, job[T]{about, kept})
+	if l.size += len(data); l.size < loadSize {
+		return nil
+	}
+	r.worker.Wait()
+	err := r.err
+	r.filling, r.sent = r.sent, r.filling
+	r.worker.Go(func() { r.do(&r.sent) })
+	return err
 }
 
 // Wait returns once all that was sent is done.
 func (r *Relay[T]) Wait() error {
-	r.pending.Wait()
-	return r.failure()
+	r.worker.Wait()
+	r.do(&r.filling)
+	return r.err
 }
 
-// Stop waits, and ends the goroutine.
-func (r *Relay[T]) Stop() {
-	close(r.jobs)
-	r.pending.Wait()
+func (r *Relay[T]) do(l *load[T]) {
+	for _, j := range l.jobs {
+		if r.err == nil {
+			r.err = r.work(j.about, j.data)
+		}
+	}
+	if l.room != nil {
+		rooms.Put(l.room)
+	}
+	*l = load[T]{}
 }

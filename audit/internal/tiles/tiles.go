@@ -111,7 +111,13 @@ func Next(bundle []byte) (entry, rest []byte) {
 
 // Hashes gives the stored hashes of a tree of the given size, unchecked.
 func (s Source) Hashes(size int64) tlog.HashReader {
-	return hashReader(size, func(t Tile) ([]byte, error) { return s.Read(t, nil) })
+	read := map[Tile][]byte{} // a proof takes many hashes from few tiles
+	return hashReader(size, func(t Tile) (_ []byte, err error) {
+		if read[t] == nil {
+			read[t], err = s.Read(t, nil)
+		}
+		return read[t], err
+	})
 }
 
 func hashReader(size int64, read func(Tile) ([]byte, error)) tlog.HashReaderFunc {
