@@ -56,13 +56,12 @@ func (b *bench) chain(a *identity.Authority, depth int) []string {
 		scope := verdict.Scope{Tools: tokenTools[n:], Delegates: []string{"worker"}}
 		return identity.Link{Agent: fmt.Sprint("agent-", n), Role: "worker", Scope: must(scope.Compile())}
 	}
-	grant := must(a.Issue(b.ctx, link(0), nil))
-	tokens := []string{must(grant.Token(b.ctx))}
-	for n := 1; n < depth; n++ {
-		var err error
-		tokens = append(tokens, must(grant.Handoff(b.ctx, link(n), identity.Parcel{})))
-		grant, _, err = a.Accept(b.ctx, identity.Claim{Token: tokens[n], Session: rand.Text()})
+	var tokens []string
+	for n, handOver := 0, a.Invite; n < depth; n++ {
+		tokens = append(tokens, must(handOver(b.ctx, link(n), identity.Parcel{})))
+		grant, _, err := a.Accept(b.ctx, identity.Claim{Token: tokens[n], Session: rand.Text()})
 		check(err)
+		handOver = grant.Handoff
 	}
 	return tokens
 }

@@ -36,7 +36,7 @@ type Options struct {
 	// Lifetime is how long a signed grant is good, by default an hour. A token
 	// can be accepted for at least half of it.
 	Lifetime time.Duration
-	// Now is the clock, by default [time.Now].
+	// Now is the clock, by default the store's.
 	Now func() time.Time
 	// Log, if set, is told of each "rotation" to a key and each "revocation"
 	// once it is stored, and of each "renewal" and "reinstatement" before, which its error stops.
@@ -83,7 +83,7 @@ func Open(ctx context.Context, s store.Store, o Options) (*Authority, error) {
 	}
 	a := &Authority{store: s, mac: newMAC(o.Secret), lifetime: cmp.Or(o.Lifetime, time.Hour), now: o.Now, log: o.Log}
 	if a.now == nil {
-		a.now = time.Now
+		a.now = s.Now
 	}
 	if a.log == nil {
 		a.log = func(string, Subject) error { return nil }

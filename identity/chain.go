@@ -61,23 +61,6 @@ func (c *Chain) Links() []Link {
 	return links
 }
 
-// Binds reports whether message is the one that was handed over with the token.
-func (c *Chain) Binds(message []byte) bool {
-	return c.last.kind != kindGrant && c.last.seal.message == messageHash(c.last.ID, message)
-}
-
-// Prove signs a challenge with the holder's key, for [Chain.Proven].
-func (c *Chain) Prove(key crypto.Signer, challenge []byte) ([]byte, error) {
-	return forProof.sign(key, forProof.hash(c.hash, challenge), nil)
-}
-
-// Proven reports whether the token's holder made proof for this token and
-// challenge. A challenge must be random, and used once.
-func (c *Chain) Proven(challenge, proof []byte) bool {
-	body, ok := forProof.open(c.last.Key, forProof.hash(c.hash, challenge), proof)
-	return ok && len(body) == 0
-}
-
 // signerOf returns who signs a link of some kind after c, and for what purpose.
 func (c *Chain) signerOf(kind uint8) (PublicKey, purpose) {
 	if kind == kindHandoff {
@@ -99,7 +82,7 @@ func (c *Chain) sign(key crypto.Signer, s statement) (*Chain, error) {
 	}
 	token := c.token + "." + base64url.EncodeToString(signed)
 	if len(token) > MaxToken-resultOverhead {
-		return nil, refuse(ErrInvalid, "the token would have more than %d bytes", MaxToken-resultOverhead)
+		return nil, refuse(errInvalid, "the token would have more than %d bytes", MaxToken-resultOverhead)
 	}
 	return c.extend(s, signed, token), nil
 }
@@ -128,22 +111,22 @@ func (c *Chain) next(token string, seen *seenChains) (*Chain, error) {
 	n := strings.Count(token, ".")
 	signed, ok := decode(token[len(c.token)+1:])
 	if !ok || len(signed) == 0 {
-		return nil, refuse(ErrInvalid, "link %d is not base64url", n)
+		return nil, refuse(errInvalid, "link %d is not base64url", n)
 	}
 	key, p := c.signerOf(signed[0])
 	body, ok := p.open(key, c.hash, signed)
 	if !ok || n == 1 && signed[0] == kindHandoff {
-		return nil, refuse(ErrInvalid, "link %d has a bad signature", n)
+		return nil, refuse(errInvalid, "link %d has a bad signature", n)
 	}
 	s, ok := decodeStatement(body, seen.scopes)
 	if !ok || s.ID == "" || s.kind != kindGrant && s.Session != "" {
-		return nil, refuse(ErrInvalid, "link %d is malformed", n)
+		return nil, refuse(errInvalid, "link %d is malformed", n)
 	}
 	switch {
 	case !s.Until.IsZero() && s.expires.After(s.Until), n > 1 && s.expires.After(c.last.expires):
 		return nil, refuse(ErrWidens, "link %d expires later than it may", n)
 	case c.last.kind == kindGrant && s.kind != kindGrant && s.from != c.last.Session:
-		return nil, refuse(ErrInvalid, "link %d comes from another session than the link before", n)
+		return nil, refuse(errInvalid, "link %d comes from another session than the link before", n)
 	}
 	var before []Link
 	if len(s.Shares) > 0 {

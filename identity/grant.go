@@ -45,7 +45,7 @@ func (g *Grant) Delegate(ctx context.Context, l Link, key crypto.Signer) (*Grant
 
 func (a *Authority) grant(ctx context.Context, from lineage, l Link, key crypto.Signer) (_ *Grant, err error) {
 	if key != nil && l.Key == (PublicKey{}) {
-		if l.Key, err = PublicKeyOf(key); err != nil {
+		if l.Key, err = publicKeyOf(key); err != nil {
 			return nil, err
 		}
 	}
@@ -101,13 +101,14 @@ func (a *Authority) unended(until time.Time) error {
 // holds makes signer prove that it has the private half of key.
 func holds(signer crypto.Signer, key PublicKey) error {
 	if signer != nil {
-		c, challenge := Chain{last: statement{Link: Link{Key: key}}}, []byte(rand.Text())
-		proof, err := c.Prove(signer, challenge)
-		if err != nil || c.Proven(challenge, proof) {
+		var challenge digest
+		rand.Read(challenge[:])
+		proof, err := forProof.sign(signer, challenge, nil)
+		if _, ok := forProof.open(key, challenge, proof); ok || err != nil {
 			return err
 		}
 	}
-	return refuse(ErrHolder, "it is for the holder of key %s", key)
+	return refuse(errHolder, "it is for the holder of key %s", key)
 }
 
 // Links returns the grant's links, with its own last. They are shared: do not
@@ -130,16 +131,6 @@ func (g *Grant) Valid(ctx context.Context) error {
 		g.checked.Store(epoch)
 	}
 	return a.unended(g.until)
-}
-
-// Token returns the grant as a token that shows anyone what its holder may do.
-// It starts no session.
-func (g *Grant) Token(ctx context.Context) (string, error) {
-	c, err := g.fresh(ctx)
-	if err != nil {
-		return "", err
-	}
-	return c.whole, nil
 }
 
 // fresh returns the grant's signed chain, renewed if that is due.

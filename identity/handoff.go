@@ -116,9 +116,9 @@ func (a *Authority) Accept(ctx context.Context, claim Claim) (*Grant, []byte, er
 	case claim.Session == "":
 		return nil, nil, errors.New("identity: a claim needs a session")
 	case c.last.kind == kindGrant:
-		return nil, nil, refuse(ErrInvalid, "the token shows a grant, and is no handoff")
-	case !c.Binds(claim.Message):
-		return nil, nil, refuse(ErrInvalid, "the message is not the one that was handed over")
+		return nil, nil, refuse(errInvalid, "the token shows a grant, and is no handoff")
+	case c.last.seal.message != messageHash(c.last.ID, claim.Message):
+		return nil, nil, refuse(errInvalid, "the message is not the one that was handed over")
 	}
 	line := lineageOf(c)
 	if err := a.trace(ctx, c, &line); err != nil {
@@ -173,9 +173,9 @@ func (a *Authority) use(tx store.Tx, c *Chain, session string) error {
 			return fmt.Errorf("identity: %w", err)
 		case string(started) == "1"+want, at == c && started == nil:
 		case at == c:
-			return refuse(ErrUsed, "the token has started another session")
+			return refuse(errUsed, "the token has started another session")
 		default:
-			return refuse(ErrInvalid, "%q handed on work that it had not accepted in that session", at.last.Agent)
+			return refuse(errInvalid, "%q handed on work that it had not accepted in that session", at.last.Agent)
 		}
 	}
 	return tx.Put(usedPrefix+url.PathEscape(c.last.ID), []byte("1"+session), a.keepFor(c.Expires()))

@@ -46,6 +46,15 @@ func must[T any](v T, err error) T {
 	return v
 }
 
+// token returns the grant's own signed chain, with which its results end.
+func (g *Grant) token(ctx context.Context) (string, error) {
+	c, err := g.fresh(ctx)
+	if err != nil {
+		return "", err
+	}
+	return c.whole, nil
+}
+
 func tools(names ...string) *verdict.Matcher {
 	return must(verdict.Scope{Tools: names, Delegates: []string{"worker"}}.Compile())
 }
@@ -73,7 +82,7 @@ func (f *fleet) accept(token, session string) *Grant {
 // chain hands work down from a planner, and returns each grant and the last token, not yet accepted.
 func (f *fleet) chain(links int) (grants []*Grant, token string) {
 	grants = []*Grant{f.planner()}
-	token = must(grants[0].Token(ctx))
+	token = must(grants[0].token(ctx))
 	for n := 1; n < links; n++ {
 		if n > 1 {
 			grants = append(grants, f.accept(token, fmt.Sprint("s", n-1)))
@@ -101,8 +110,6 @@ func TestHandoffAndResult(t *testing.T) {
 	assert.Equal(t, "p", c.Links()[0].Session)
 	assert.Equal(t, "t", c.Holder().Task)
 	assert.Equal(t, shares("0.5"), c.Holder().Shares)
-	assert.True(t, c.Proven([]byte("c"), must(c.Prove(key, []byte("c")))))
-	assert.False(t, c.Proven([]byte("d"), must(c.Prove(key, []byte("c")))))
 
 	claim := func(session, message string, key *PrivateKey) (*Grant, []byte, error) {
 		c := Claim{Token: token, Message: []byte(message), Session: session}
@@ -112,16 +119,16 @@ func TestHandoffAndResult(t *testing.T) {
 		return f.there.Accept(ctx, c)
 	}
 	_, _, err := claim("w", "look it up", nil)
-	require.ErrorIs(t, err, ErrHolder)
+	require.ErrorIs(t, err, errHolder)
 	_, _, err = claim("w", "look it up", &PrivateKey{public: key.public, secret: GenerateKey().secret})
-	require.ErrorIs(t, err, ErrHolder, "a signer that only claims the key")
+	require.ErrorIs(t, err, errHolder, "a signer that only claims the key")
 	_, _, err = claim("w", "pay it out", key)
-	require.ErrorIs(t, err, ErrInvalid)
+	require.ErrorIs(t, err, errInvalid)
 	g, baggage, err := claim("w", "look it up", key)
 	require.NoError(t, err)
 	assert.Equal(t, "private facts", string(baggage))
 	_, _, err = claim("x", "look it up", key)
-	require.ErrorIs(t, err, ErrUsed)
+	require.ErrorIs(t, err, errUsed)
 	_, _, err = claim("w", "look it up", key)
 	require.NoError(t, err, "the same session, after a crash")
 
@@ -132,12 +139,12 @@ func TestHandoffAndResult(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "worker-1 labels", from.Agent+" "+string(baggage))
 	_, _, err = planner.Receive(ctx, receipt, []byte("lost"))
-	require.ErrorIs(t, err, ErrInvalid)
+	require.ErrorIs(t, err, errInvalid)
 	_, _, err = f.planner().Receive(ctx, receipt, []byte("found"))
-	require.ErrorIs(t, err, ErrHolder)
+	require.ErrorIs(t, err, errHolder)
 	for i := range receipt {
 		_, _, err = planner.Receive(ctx, receipt[:i]+string(receipt[i]^1)+receipt[i+1:], []byte("found"))
-		require.ErrorIs(t, err, ErrInvalid, i)
+		require.ErrorIs(t, err, errInvalid, i)
 	}
 }
 
@@ -161,7 +168,7 @@ func TestOnlyAHandoffStartsASession(t *testing.T) {
 	f := newFleet(t)
 	planner := f.planner()
 	for _, g := range []*Grant{planner, must(planner.Delegate(ctx, worker(1), nil))} {
-		_, _, err := f.there.Accept(ctx, Claim{Token: must(g.Token(ctx)), Session: "x"})
+		_, _, err := f.there.Accept(ctx, Claim{Token: must(g.token(ctx)), Session: "x"})
 		require.ErrorContains(t, err, "no handoff")
 	}
 	invited := f.accept(must(f.here.Invite(ctx, worker(1), Parcel{})), "w")

@@ -41,8 +41,8 @@ func (k *PublicKey) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// PublicKeyOf returns a signer's public key, which must be Ed25519.
-func PublicKeyOf(signer crypto.Signer) (PublicKey, error) {
+// publicKeyOf returns a signer's public key, which must be Ed25519.
+func publicKeyOf(signer crypto.Signer) (PublicKey, error) {
 	var raw []byte
 	switch key := signer.Public().(type) {
 	case stded.PublicKey:

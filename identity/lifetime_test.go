@@ -31,7 +31,7 @@ func TestUntilIsNeverRenewed(t *testing.T) {
 	l.Until = f.now.Add(2 * time.Hour)
 	child := must(f.accept(must(f.planner().Handoff(ctx, l, Parcel{})), "w").Delegate(ctx, worker(2), nil))
 	f.now = l.Until.Add(-time.Second)
-	assert.Equal(t, l.Until, must(f.here.Verify(ctx, must(child.Token(ctx)))).Expires())
+	assert.Equal(t, l.Until, must(f.here.Verify(ctx, must(child.token(ctx)))).Expires())
 	f.now = l.Until
 	require.ErrorIs(t, child.Valid(ctx), ErrExpired)
 	_, err := child.Result(ctx, Parcel{})
@@ -56,14 +56,14 @@ func TestRevocationStopsAllThatCameFromIt(t *testing.T) {
 		require.NoError(t, grants[0].Valid(ctx))
 		require.NoError(t, sibling.Valid(ctx))
 		for _, g := range grants[1:] {
-			require.ErrorIs(t, g.Valid(ctx), ErrRevoked, kind)
+			require.ErrorIs(t, g.Valid(ctx), errRevoked, kind)
 			_, err := g.Delegate(ctx, worker(7), nil)
-			require.ErrorIs(t, err, ErrRevoked)
+			require.ErrorIs(t, err, errRevoked)
 			_, err = f.open(Options{}).Resume(ctx, must(g.Record()), nil)
-			require.ErrorIs(t, err, ErrRevoked)
+			require.ErrorIs(t, err, errRevoked)
 		}
 		_, err := f.there.Verify(ctx, token)
-		require.ErrorIs(t, err, ErrRevoked)
+		require.ErrorIs(t, err, errRevoked)
 		assert.Equal(t, []Subject{subject}, must(f.there.Revoked(ctx)))
 
 		require.NoError(t, f.here.Reinstate(ctx, subject))
@@ -76,7 +76,7 @@ func TestRevokedDefaultKeyStaysRevokedUntilAFreshStart(t *testing.T) {
 	planner := f.planner()
 	require.NoError(t, f.there.Revoke(ctx, KeySubject(must(f.there.AgentKey(ctx, "planner-1")))))
 	must(f.there.Rotate(ctx, nil, 0))
-	require.ErrorIs(t, planner.Valid(ctx), ErrRevoked)
+	require.ErrorIs(t, planner.Valid(ctx), errRevoked)
 	require.NoError(t, f.planner().Valid(ctx))
 }
 
@@ -100,7 +100,7 @@ func TestRotation(t *testing.T) {
 	f.accept(token, "after")
 
 	require.NoError(t, f.here.Revoke(ctx, KeySubject(old)))
-	require.ErrorIs(t, child.Valid(ctx), ErrRevoked)
+	require.ErrorIs(t, child.Valid(ctx), errRevoked)
 }
 
 func TestAuthorityWithItsOwnSigner(t *testing.T) {
@@ -117,7 +117,7 @@ func TestAuthorityWithItsOwnSigner(t *testing.T) {
 	grants, token := f.chain(3) // the worker's process does not hold the key
 	must(NewVerifier(key.PublicKey()).Verify(token, f.now))
 	f.now = f.now.Add(time.Hour)
-	_, err = grants[1].Token(ctx)
+	_, err = grants[1].token(ctx)
 	require.ErrorContains(t, err, "does not hold")
 }
 
@@ -132,10 +132,10 @@ func TestResume(t *testing.T) {
 	assert.Equal(t, record, must(resumed.Record()))
 	f.accept(must(resumed.Handoff(ctx, worker(2), Parcel{})), "x")
 	_, err := f.there.Resume(ctx, record, nil)
-	require.ErrorIs(t, err, ErrHolder)
+	require.ErrorIs(t, err, errHolder)
 	record[40] ^= 1
 	_, err = f.there.Resume(ctx, record, key)
-	require.ErrorIs(t, err, ErrInvalid)
+	require.ErrorIs(t, err, errInvalid)
 }
 
 func TestNothingIsValidWithoutTheStore(t *testing.T) {
@@ -174,10 +174,10 @@ func TestRevokedKeyStopsAllBelowAcrossARotation(t *testing.T) {
 
 			require.NoError(t, f.here.Revoke(ctx, KeySubject(key)))
 			for i, g := range []*Grant{grants[1], before, after} {
-				assert.ErrorIs(t, g.Valid(ctx), ErrRevoked, "%s %v %d", name, rotated, i)
+				assert.ErrorIs(t, g.Valid(ctx), errRevoked, "%s %v %d", name, rotated, i)
 			}
 			_, err := f.here.Verify(ctx, waiting)
-			assert.ErrorIs(t, err, ErrRevoked, "%s %v", name, rotated)
+			assert.ErrorIs(t, err, errRevoked, "%s %v", name, rotated)
 		}
 	}
 }
@@ -191,15 +191,15 @@ func TestRenewalIsLoggedFirst(t *testing.T) {
 		return fault
 	}})
 	planner := f.planner()
-	must(planner.Token(ctx))
-	must(planner.Token(ctx))
+	must(planner.token(ctx))
+	must(planner.token(ctx))
 	assert.Empty(t, logged)
 
 	f.now = f.now.Add(time.Hour)
-	must(planner.Token(ctx))
+	must(planner.token(ctx))
 	assert.Equal(t, []string{"renewal " + planner.Links()[0].ID}, logged)
 
 	f.now, fault = f.now.Add(time.Hour), assert.AnError
-	_, err := planner.Token(ctx)
+	_, err := planner.token(ctx)
 	require.ErrorIs(t, err, fault)
 }

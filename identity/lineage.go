@@ -37,7 +37,7 @@ func (a *Authority) unrevoked(l *lineage) error {
 	}
 	for _, s := range a.subjects(l) {
 		if a.revoked[s] {
-			return refuse(ErrRevoked, "%s", s)
+			return refuse(errRevoked, "%s", s)
 		}
 	}
 	return nil

@@ -77,7 +77,7 @@ func (l *Link) check(before []Link) error {
 		}
 	}
 	if l.Depth < 1 || l.Depth > MaxDepth {
-		return refuse(ErrInvalid, "depth %d is not from 1 to %d", l.Depth, MaxDepth)
+		return refuse(errInvalid, "depth %d is not from 1 to %d", l.Depth, MaxDepth)
 	}
 	if len(l.Shares) == 0 {
 		return nil
@@ -85,7 +85,7 @@ func (l *Link) check(before []Link) error {
 	for _, id := range slices.Sorted(maps.Keys(l.Shares)) {
 		share := l.Shares[id]
 		if share.IsNeg() {
-			return refuse(ErrInvalid, "the share of budget %q is negative", id)
+			return refuse(errInvalid, "the share of budget %q is negative", id)
 		}
 		for i := range before {
 			if most, ok := before[i].Shares[id]; ok && share.Cmp(most) > 0 {

@@ -40,7 +40,7 @@ func (g *Grant) Receive(ctx context.Context, receipt string, message []byte) (Li
 	head, token, _ := strings.Cut(trim(receipt), ".")
 	head, versioned := strings.CutPrefix(head, resultPrefix)
 	if !versioned || len(receipt) > MaxToken || token != trim(token) {
-		return Link{}, nil, refuse(ErrInvalid, "this is no result of version 1, which starts with %q", resultPrefix)
+		return Link{}, nil, refuse(errInvalid, "this is no result of version 1, which starts with %q", resultPrefix)
 	}
 	c, err := a.verify(ctx, token)
 	if err != nil {
@@ -54,11 +54,11 @@ func (g *Grant) Receive(ctx context.Context, receipt string, message []byte) (Li
 	sameHolder := func(l, m Link) bool { return l.ID == m.ID && l.Agent == m.Agent }
 	switch {
 	case !decoded || !ok || !r.done():
-		return Link{}, nil, refuse(ErrInvalid, "the result has a bad signature")
+		return Link{}, nil, refuse(errInvalid, "the result has a bad signature")
 	case !slices.EqualFunc(links[:len(links)-1], g.links, sameHolder):
-		return Link{}, nil, refuse(ErrHolder, "the result answers a handoff from another session")
+		return Link{}, nil, refuse(errHolder, "the result answers a handoff from another session")
 	case s.message != messageHash(c.last.ID, message):
-		return Link{}, nil, refuse(ErrInvalid, "the message is not the one that was handed back")
+		return Link{}, nil, refuse(errInvalid, "the message is not the one that was handed back")
 	}
 	var baggage []byte
 	err = a.store.View(ctx, func(r store.Reader) (err error) {
@@ -94,7 +94,7 @@ func (a *Authority) unpack(r store.Reader, s seal) ([]byte, error) {
 		return nil, fmt.Errorf("identity: %w", err)
 	}
 	if sum := a.mac(forBaggage, value); !hmac.Equal(sum[:], s.baggage[:]) {
-		return nil, refuse(ErrInvalid, "what goes with it is not in this store, or is there no longer")
+		return nil, refuse(errInvalid, "what goes with it is not in this store, or is there no longer")
 	}
 	return value[1+len(s.message):], nil
 }

@@ -31,7 +31,7 @@ func (g *Grant) Record() ([]byte, error) {
 func (a *Authority) Resume(ctx context.Context, record []byte, key crypto.Signer) (*Grant, error) {
 	n := max(len(record)-len(digest{}), 0)
 	if sum := a.mac(forRecord, record[:n]); !hmac.Equal(sum[:], record[n:]) {
-		return nil, refuse(ErrInvalid, "this authority did not write the grant's record")
+		return nil, refuse(errInvalid, "this authority did not write the grant's record")
 	}
 	r := reader{rest: string(record[:n])}
 	version := r.number(1)

@@ -80,7 +80,7 @@ func (a *Authority) adopt(ctx context.Context, signer crypto.Signer) error {
 // addKey appends a generation. Unless forced, it does so only for a new signer or the first key.
 func (a *Authority) addKey(ctx context.Context, signer crypto.Signer, overlap time.Duration, force bool) (key PublicKey, err error) {
 	if signer != nil {
-		if key, err = PublicKeyOf(signer); err != nil {
+		if key, err = publicKeyOf(signer); err != nil {
 			return key, err
 		}
 		a.mu.Lock()
@@ -134,7 +134,7 @@ func (a *Authority) trustLocked(key PublicKey) error {
 	case generation < 0:
 		return errOtherAuthority(key)
 	case a.revokedKeys > 0 && a.revoked[KeySubject(key)]:
-		return refuse(ErrRevoked, "the authority's key %s", key)
+		return refuse(errRevoked, "the authority's key %s", key)
 	case !a.keys[generation].Retires.IsZero() && a.keys[generation].retired(a.now()):
 		return refuse(ErrExpired, "the authority's key %s retired at %s", key, stamp(a.keys[generation].Retires))
 	}

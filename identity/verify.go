@@ -24,8 +24,8 @@ type Verifier struct {
 func NewVerifier(keys ...PublicKey) *Verifier { return &Verifier{slices.Clone(keys), newSeenChains()} }
 
 // Verify checks a token's signatures, that each link narrows the one before,
-// and that it has not expired. It does not check who presents it: see
-// [Chain.Proven]. Of a chain that it has seen in part, it checks the new links.
+// and that it has not expired. It does not check who presents it:
+// [Authority.Accept] does. Of a chain that it has seen in part, it checks the new links.
 func (v *Verifier) Verify(token string, now time.Time) (*Chain, error) {
 	c, err := v.seen.verify(token, func(key PublicKey) error {
 		if !slices.Contains(v.keys, key) {
@@ -47,7 +47,7 @@ func IDOf(token string) (string, error) {
 }
 
 func errOtherAuthority(key PublicKey) error {
-	return refuse(ErrInvalid, "it comes from another authority, %s", key)
+	return refuse(errInvalid, "it comes from another authority, %s", key)
 }
 
 func unexpired(c *Chain, err error, now time.Time) (*Chain, error) {
@@ -86,7 +86,7 @@ func newSeenChains() *seenChains {
 func (s *seenChains) verify(token string, trust func(PublicKey) error) (*Chain, error) {
 	token = trim(token)
 	if len(token) > MaxToken || strings.Count(token, ".") > MaxDepth {
-		return nil, refuse(ErrInvalid, "a token has at most %d bytes and %d links", MaxToken, MaxDepth)
+		return nil, refuse(errInvalid, "a token has at most %d bytes and %d links", MaxToken, MaxDepth)
 	}
 	token, closing, _ := strings.Cut(token, closingMark)
 	c, err := s.longestPrefix(token)
@@ -107,7 +107,7 @@ func (s *seenChains) verify(token string, trust func(PublicKey) error) (*Chain, 
 		s.add(c)
 	}
 	if closingHash(closing) != c.last.closing {
-		return nil, refuse(ErrInvalid, "the token has been cut short, or its end has been changed")
+		return nil, refuse(errInvalid, "the token has been cut short, or its end has been changed")
 	}
 	return c, nil
 }
@@ -125,7 +125,7 @@ func (s *seenChains) longestPrefix(token string) (*Chain, error) {
 	text, versioned := strings.CutPrefix(head, tokenPrefix)
 	key, ok := decode(text)
 	if !versioned || !ok || len(key) != len(PublicKey{}) || head == token {
-		return nil, refuse(ErrInvalid, "this is no token of version 1, which starts with %q", tokenPrefix)
+		return nil, refuse(errInvalid, "this is no token of version 1, which starts with %q", tokenPrefix)
 	}
 	return startChain(PublicKey(key)), nil
 }

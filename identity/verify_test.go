@@ -23,7 +23,7 @@ func TestNoChangedTokenIsAccepted(t *testing.T) {
 	must(warm.Verify(token, f.now))
 	refused := func(changed string) {
 		_, err := warm.Verify(changed, f.now)
-		require.ErrorIs(t, err, ErrInvalid, changed)
+		require.ErrorIs(t, err, errInvalid, changed)
 	}
 	for i := range token {
 		for bit := range 8 {
@@ -76,7 +76,7 @@ func TestSeenChainsAreSharedAndBounded(t *testing.T) {
 	f := newFleet(t)
 	grants, token := f.chain(3)
 	v := f.verifier()
-	before := must(v.Verify(must(grants[1].Token(ctx)), f.now))
+	before := must(v.Verify(must(grants[1].token(ctx)), f.now))
 	assert.Same(t, before, must(v.Verify(token, f.now)).before)
 	assert.Zero(t, testing.AllocsPerRun(10, func() { must(v.Verify(token, f.now)) }))
 
@@ -88,6 +88,30 @@ func TestSeenChainsAreSharedAndBounded(t *testing.T) {
 		v.seen.add(&Chain{token: fmt.Sprint(i, strings.Repeat("x", MaxToken))})
 	}
 	assert.Equal(t, 7, v.seen.chains.Len())
+}
+
+func TestLargestToken(t *testing.T) {
+	f := newFleet(t)
+	invite := func(bytes int) (string, error) {
+		var names []string
+		for name := range slices.Chunk(make([]byte, bytes), 4000) {
+			names = append(names, fmt.Sprintf("%0*d", len(name), len(names)))
+		}
+		return f.here.Invite(ctx, Link{Agent: "a", Scope: tools(names...)}, Parcel{})
+	}
+	token := must(invite(MaxToken*3/4 - 1000))
+	assert.Greater(t, len(token), MaxToken-1000)
+	must(f.there.Verify(ctx, token))
+	assert.LessOrEqual(t, len(must(f.accept(token, "s").Result(ctx, Parcel{}))), MaxToken)
+
+	_, err := invite(MaxToken*3/4 - 700)
+	require.ErrorContains(t, err, "more than 1048320 bytes")
+	_, err = f.there.Verify(ctx, token+strings.Repeat("a", MaxToken+1-len(token)))
+	require.ErrorContains(t, err, "at most 1048576 bytes")
+
+	must(f.here.Invite(ctx, Link{Agent: strings.Repeat("a", 0xffff)}, Parcel{}))
+	_, err = f.here.Invite(ctx, Link{Agent: strings.Repeat("a", 0x10000)}, Parcel{})
+	require.ErrorContains(t, err, "65,535")
 }
 
 func TestVectors(t *testing.T) {
@@ -104,10 +128,9 @@ func TestVectors(t *testing.T) {
 	g, _, err := a.Accept(ctx, Claim{Token: token, Message: []byte("write it"), Session: "w", Key: seed(3)})
 	require.NoError(t, err)
 	result, _, _ := strings.Cut(must(g.Result(ctx, Parcel{Message: []byte("done")})), ".")
-	proof := must(must(a.Verify(ctx, token)).Prove(seed(3), []byte("challenge")))
 
 	doc := regexp.MustCompile(`\s`).ReplaceAllString(string(must(os.ReadFile("../docs/token-format.md"))), "")
-	for _, want := range []string{seed(1).String(), seed(2).String(), seed(3).String(), token, result, base64url.EncodeToString(proof)} {
+	for _, want := range []string{seed(1).String(), seed(2).String(), seed(3).String(), token, result} {
 		if !strings.Contains(doc, want) {
 			t.Errorf("the page lacks %s", want)
 		}
@@ -150,7 +173,7 @@ func (f *fleet) everydayChain(links int) string {
 		Delegates: []string{"worker"},
 	}
 	g := must(f.here.Issue(ctx, Link{Agent: "planner-1", Scope: must(s.Compile())}, nil))
-	token := must(g.Token(ctx))
+	token := must(g.token(ctx))
 	for n := 1; n < links; n++ {
 		l := worker(n)
 		s.Tools = s.Tools[1:]

@@ -95,7 +95,7 @@ func (w *writer) link(l *Link) {
 func (w *writer) bytes() ([]byte, error) {
 	b, err := w.Bytes()
 	if err != nil {
-		return nil, refuse(ErrInvalid, "a name or a list is longer than 65,535")
+		return nil, refuse(errInvalid, "a name or a list is longer than 65,535")
 	}
 	return b, nil
 }

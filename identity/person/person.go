@@ -13,6 +13,7 @@ import (
 	"crypto/sha512"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -115,12 +116,10 @@ func (w *Warrant) allows(person ssh.PublicKey, purpose string, at time.Time) err
 	if at.After(w.Until) {
 		return errors.New("the warrant has expired: sign in again")
 	}
-	for _, allowed := range w.Purposes {
-		if allowed == purpose {
-			return nil
-		}
+	if !slices.Contains(w.Purposes, purpose) {
+		return fmt.Errorf("the warrant does not cover %q: use the key itself", purpose)
 	}
-	return fmt.Errorf("the warrant does not cover %q: use the key itself", purpose)
+	return nil
 }
 
 func verify(key ssh.PublicKey, message, blob []byte) error {
