@@ -65,7 +65,7 @@ func BenchmarkScan(b *testing.B) {
 	}
 }
 
-func BenchmarkScanCall(b *testing.B) {
+func BenchmarkCall(b *testing.B) {
 	x := indexOf([]any{prose(seeded(1), 4096), "jane@example.com"})
 	var args any = map[string]any{"order_id": "A-1042", "amount": int64(25), "note": "The parcel came late, and its box was damaged."}
 	b.ReportAllocs()

@@ -68,7 +68,13 @@ func span(b []byte, mask, want classes) int {
 // textLen returns how many leading bytes of b are UTF-8 without control characters.
 func textLen(b []byte) int {
 	for n := 0; ; {
-		n += span(b[n:], printable, printable)
+		for n+8 <= len(b) && allVisible(le64(b[n:])) {
+			n += 8
+		}
+		if n < len(b) && class[b[n]]&printable != 0 {
+			n++
+			continue
+		}
 		_, size := utf8.DecodeRune(b[n:])
 		if size < 2 {
 			return n

@@ -13,8 +13,8 @@
 // It finds them as they are, and under up to four layers of base64, hex, URL
 // encoding and backslash escapes.
 //
-// Boilerplate is not content: JSON keys, and any run that holds fewer than
-// four letters or digits, where repeats of one character count once.
+// Boilerplate is not content: JSON keys that name a field, and any run that holds
+// fewer than four letters or digits, where repeats of one character count once.
 //
 // Content that is reworded, compressed, encrypted or cut into short pieces is
 // not found.

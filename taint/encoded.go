@@ -120,8 +120,17 @@ func (s *scanner) digitRun(run []byte, kind classes, depth int) {
 	}
 	for phase := range phases {
 		s.room = decode(s.room, run[phase:])
-		s.decoded(s.room[mark:], depth)
-		s.room = s.room[:mark]
+		plain := s.room[mark:]
+		// Where so much is all text, this is the place, and the others would give noise.
+		sure := len(plain) >= 256 && textLen(plain) == len(plain)
+		if sure {
+			s.text(plain, depth)
+		} else {
+			s.decoded(plain, depth)
+		}
+		if s.room = s.room[:mark]; sure {
+			return
+		}
 	}
 }
 

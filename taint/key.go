@@ -78,6 +78,11 @@ func (k *Key) secretPrint(secret []byte) uint64 {
 	return mix(h, k.seed[1]) >> (64 - printBits)
 }
 
+// tinyPrint is secretPrint for a secret that is the first size bytes of word.
+func (k *Key) tinyPrint(word uint64, size uint) uint64 {
+	return mix(mix(uint64(size)^k.seed[2], (word&(1<<(8*size&63)-1)|foldCase)^k.seed[3]), k.seed[1]) >> (64 - printBits)
+}
+
 // anchorPrint fingerprints the first anchorLen bytes of a secret, and leaves
 // room for its length.
 func (k *Key) anchorPrint(first uint64) uint64 {

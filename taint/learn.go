@@ -4,12 +4,8 @@ import (
 	"bytes"
 	"encoding/base64"
 	"slices"
-	"unicode"
 	"unicode/utf8"
 )
-
-// minSubstance is how many letters and digits make a gram more than boilerplate.
-const minSubstance = 4
 
 // Index fingerprints content under each of the labels. The result is empty if
 // the content holds nothing that a scan would look for.
@@ -50,11 +46,11 @@ func (l *learner) value(v any, named bool) {
 	case map[string]any:
 		for name, item := range v {
 			key := bytesOf(name)
-			// An object may be keyed by data.
-			if isEmail(key) {
+			if keyIsData(key) {
 				l.text(key, 0)
+			} else {
+				l.numbers(key)
 			}
-			l.numbers(key)
 			l.value(item, namesSecret(key))
 		}
 	case []any:
@@ -77,10 +73,11 @@ func (l *learner) text(text []byte, depth int) {
 	if textLen(text) < len(text) {
 		l.traits |= hasBinary
 	}
-	l.runs(text)
-	l.words(text)
+	values := blankKeys(text)
+	l.runs(text, values)
+	l.words(text, values)
 	l.numbers(text)
-	if depth < maxDepth && looksLikeJSON(text) && bytes.IndexByte(text, '\\') >= 0 {
+	if depth < maxDepth && looksLikeJSON(text) && bytes.IndexByte(text, '\\') >= 0 && utf8.Valid(text) {
 		if plain := unescape(nil, text); len(plain) < len(text) {
 			l.text(plain, depth+1)
 		}
@@ -109,31 +106,22 @@ func textInBase64(s []byte) []byte {
 	return nil
 }
 
-func (l *learner) runs(text []byte) {
-	values := blankKeys(text)
-	var weak []int
+// runs learns the grams that text picks. values is text without the names of fields.
+func (l *learner) runs(text, values []byte) {
 	for at := 0; at+runLen <= len(text); at += chunkStep {
+		var weak [256]bool // by place in the chunk
 		for _, pick := range l.sampler.pick(l.key, text[at:]) {
-			if i := at + int(pick); hasSubstance(values[i : i+gramLen]) {
+			i := at + int(pick)
+			if weak[pick] = !hasSubstance(values[i : i+gramLen]); !weak[pick] {
 				l.prints = append(l.prints, l.key.gramPrint(text[i:]))
-			} else {
-				weak = append(weak, i)
 			}
 		}
 		// The few windows that are more than boilerplate, and pick a gram that is not, are kept whole.
-		next := at
-		for _, i := range weak {
-			for next = max(next, i-grams+1); next <= min(i, len(text)-runLen); next++ {
-				if !hasSubstance(values[next : next+runLen]) {
-					continue
-				}
-				window := text[next : next+runLen]
-				if pick := int(l.sampler.pick(l.key, window)[0]); !hasSubstance(values[next+pick:][:gramLen]) {
-					l.prints = append(l.prints, l.key.gramPrint(window[pick:])|weakGram, l.key.windowPrint(window))
-				}
+		for window := range min(chunkStep, len(text)-runLen+1-at) {
+			if pick := l.sampler.pickOf(window); weak[pick] && hasSubstance(values[at+window:][:runLen]) {
+				l.prints = append(l.prints, l.key.gramPrint(text[at+int(pick):])|weakGram, l.key.windowPrint(text[at+window:]))
 			}
 		}
-		weak = weak[:0]
 	}
 }
 
@@ -155,60 +143,4 @@ func (l *learner) secret(s []byte) {
 	}
 	l.traits |= hasSecret
 	l.anchors = append(l.anchors, l.key.anchorPrint(le64(s))|uint64(len(s)))
-}
-
-func hasSubstance(gram []byte) bool {
-	n, last, whole := 0, ' ', len(gram)
-	for len(gram) > 0 && n < minSubstance {
-		r, size := utf8.DecodeRune(gram)
-		switch {
-		case r == utf8.RuneError && size == 1:
-			// Binary data counts, but for the characters that the gram's ends cut.
-			if len(gram) <= whole-utf8.UTFMax+1 && len(gram) >= utf8.UTFMax && gram[0] != gram[1] {
-				n++
-			}
-		case r != last && (unicode.IsLetter(r) || unicode.IsNumber(r) || unicode.IsControl(r) && !unicode.IsSpace(r)):
-			n++
-		}
-		gram, last = gram[size:], r
-	}
-	return n == minSubstance
-}
-
-func looksLikeJSON(text []byte) bool {
-	return text[0] == '"' || text[0] == '[' || bytes.Contains(text, []byte(`":`))
-}
-
-// blankKeys returns text with spaces for the keys of any JSON in it, and for
-// the true, false or null after them.
-func blankKeys(text []byte) []byte {
-	const maxKey = 128
-	at := bytes.IndexByte(text, '{')
-	if at < 0 || !bytes.Contains(text[at:], []byte(`":`)) {
-		return text
-	}
-	blanked := bytes.Clone(text)
-	for {
-		i := bytes.Index(text[at:], []byte(`":`))
-		if i < 0 {
-			return blanked
-		}
-		end := at + i
-		from := max(at, end-maxKey)
-		start := from + bytes.LastIndexByte(text[from:end], '"')
-		before := bytes.TrimRight(text[at:max(start, at)], " \t\r\n\\n")
-		at = end + len(`":`)
-		if start < from || len(before) == 0 || before[len(before)-1] != '{' && before[len(before)-1] != ',' {
-			continue
-		}
-		end = len(text) - len(bytes.TrimLeft(text[at:], " "))
-		for _, word := range []string{"true", "false", "null"} {
-			if bytes.HasPrefix(text[end:], bytesOf(word)) {
-				end += len(word)
-			}
-		}
-		for i := start; i < end; i++ {
-			blanked[i] = ' '
-		}
-	}
 }

@@ -55,6 +55,11 @@ func (s *sampler) pick(k *Key, text []byte) []uint8 {
 	return s.picks[:n]
 }
 
+// pickOf returns where the gram starts that one window of the last chunk picked.
+func (s *sampler) pickOf(window int) uint8 {
+	return uint8(window) + (s.least[window]-uint8(window))%grams
+}
+
 // rank orders mers at random. Its low byte is the place, which gives a tie to the first.
 func (s *sampler) rank(place uint, scale uint64) uint64 {
 	return le64(s.text[place:place+8:place+8])*scale | uint64(place)

@@ -207,13 +207,16 @@ func (s *scanner) lookUpAnchors(text []byte, prints []uint64) {
 
 // tinySecrets looks for the rare secrets that are too short to have an anchor.
 func (s *scanner) tinySecrets(text []byte) {
-	for size := minSecret; size < anchorLen; size++ {
-		for rest := text; len(rest) >= size; rest = rest[min(batchSize, len(rest)):] {
-			prints := s.prints[:min(len(rest)-size+1, batchSize)]
-			for i := range prints {
-				prints[i] = s.key.secretPrint(rest[i : i+size])
-			}
-			s.lookUp(nil, prints)
+	var word uint64 // the bytes from i on
+	n := uint(0)
+	for i := len(text) - 1; i >= 0; i-- {
+		if word = word<<8 | uint64(text[i]); i > len(text)-minSecret {
+			continue
+		}
+		s.prints[n%batchSize], s.prints[(n+1)%batchSize] = s.key.tinyPrint(word, minSecret), s.key.tinyPrint(word, minSecret+1)
+		if n += 2; n == batchSize || i == 0 {
+			s.lookUp(nil, s.prints[:n])
+			n = 0
 		}
 	}
 }

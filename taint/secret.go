@@ -17,12 +17,13 @@ var (
 		"password", "passwd", "pwd", "passphrase", "passcode", "secret", "token", "credential", "credentials",
 		"apikey", "accesskey", "privatekey", "secretkey", "ssn", "accountnumber",
 	}
-	secretPrefixes = []string{"sk-", "sk_", "rk_", "ghp_", "glpat-", "xoxb-", "xoxp-", "hf_", "AKIA", "ASIA"}
+	secretPrefixes = []string{"sk-", "sk_", "rk_", "ghp_", "glpat-", "xoxb-", "xoxp-"}
 	placeholders   = []string{"redacted", "hidden", "required", "optional", "missing", "invalid", "expired", "string", "password", "secret"}
 )
 
 // words learns the words of a text that look like secrets or email addresses.
-func (l *learner) words(text []byte) {
+// values is text without the names of fields.
+func (l *learner) words(text, values []byte) {
 	var name []byte // the last word, if a sign of assignment may follow it
 	named := false
 	for at := 0; at < len(text); {
@@ -35,7 +36,10 @@ func (l *learner) words(text []byte) {
 		}
 		word := text[at:]
 		word = word[:span(word, endsWord, 0)]
-		at += len(word)
+		if at += len(word); values[at-1] == ' ' && word[0] != ':' {
+			name, named = word, false
+			continue
+		}
 		if i := bytes.IndexAny(word, ":="); i >= 0 {
 			if i > 0 {
 				name = word[:i]
@@ -75,8 +79,10 @@ func (l *learner) word(word []byte, named bool) {
 	}
 	bare := bytes.Trim(word, ".:!?*_-")
 	switch {
+	case isEmail(bare): // a long one is a run too, but a run is found in one letter case only
+		l.secret(bare[:min(len(bare), maxSecret)])
 	case len(bare) > maxSecret:
-	case isEmail(bare) || looksSecret(bare):
+	case looksSecret(bare):
 		l.secret(bare)
 	case named && bytes.ContainsAny(word, "0123456789!@#%^&+-") && !isPlaceholder(word), looksSecret(word):
 		l.secret(bytes.TrimRight(word, "."))
@@ -123,45 +129,61 @@ func isEmail(word []byte) bool {
 	return at > 0 && dot > at+1 && dot+2 < len(word) && class[word[dot+1]]&digit == 0 && !bytes.ContainsAny(word, " /:")
 }
 
+// A shape is what the characters of a word are like.
+type shape struct {
+	seen   classes
+	digits int
+	turns  int // between letters and digits
+	humps  int // from a small letter to a capital
+}
+
+func shapeOf(word []byte) (s shape) {
+	var last classes
+	for _, c := range word {
+		now := class[c]
+		switch both := (now | last) & (digit | lower | upper); {
+		case both&digit != 0 && both != digit:
+			s.turns++
+		case last&lower != 0 && now&upper != 0:
+			s.humps++
+		}
+		if now&digit != 0 {
+			s.digits++
+		}
+		s.seen, last = s.seen|now, now
+	}
+	return s
+}
+
+func hasSecretPrefix(word []byte) bool {
+	starts := func(prefix string) bool { return bytes.HasPrefix(word, bytesOf(prefix)) }
+	aws := len(word) == 20 && (starts("AKIA") || starts("ASIA")) && !bytes.ContainsAny(word, "-_")
+	return aws || len(word) >= 12 && slices.ContainsFunc(secretPrefixes, starts)
+}
+
 // looksSecret tells keys, tokens and passwords from words, names in code, dates,
 // versions, files and short ids.
 func looksSecret(word []byte) bool {
 	if len(word) < anchorLen {
 		return false
 	}
-	var (
-		seen, last           classes
-		digits, turns, humps int
-	)
-	for _, c := range word {
-		now := class[c]
-		switch both := (now | last) & (digit | lower | upper); {
-		case both&digit != 0 && both != digit:
-			turns++
-		case last&lower != 0 && now&upper != 0:
-			humps++
-		}
-		if now&digit != 0 {
-			digits++
-		}
-		seen, last = seen|now, now
-	}
-	if len(word) >= 12 && slices.ContainsFunc(secretPrefixes, func(p string) bool { return bytes.HasPrefix(word, bytesOf(p)) }) {
+	if hasSecretPrefix(word) {
 		return true
 	}
-	if seen&(lower|upper) == 0 || seen&nonASCII != 0 {
+	s := shapeOf(word)
+	if s.seen&(lower|upper) == 0 || s.seen&nonASCII != 0 {
 		return false
 	}
-	random := turns >= 3 || len(word) >= 12 && 4*(turns+humps) >= len(word)
-	long := len(word) >= 16 && (digits >= 6 || digits >= 4 && serial.Match(word))
-	password := digits > 0 && (bytes.ContainsAny(word[1:], "!@#$%^&*") || seen&upper != 0 && seen&lower != 0 && len(word) >= 10 && digits >= 3)
+	random := s.turns >= 3 || len(word) >= 12 && 4*(s.turns+s.humps) >= len(word)
+	long := len(word) >= 16 && (s.digits >= 6 || s.digits >= 4 && serial.Match(word))
+	password := s.digits > 0 && (bytes.ContainsAny(word[1:], "!@#$%^&*") || s.seen&upper != 0 && s.seen&lower != 0 && len(word) >= 10 && s.digits >= 3)
 	if !random && !long && !password {
 		return false
 	}
-	if !random && seen&endsPiece != 0 && bytes.ContainsAny(word, "/=:") {
+	if !random && s.seen&endsPiece != 0 && bytes.ContainsAny(word, "/=:") {
 		return false // its pieces are judged one by one
 	}
-	return turns >= 6 || !date.Match(word) && !fileOrVersion.Match(word)
+	return s.turns >= 6 || !date.Match(word) && !fileOrVersion.Match(word)
 }
 
 // namesSecret reports whether a key such as "DB_PASSWORD" says that its value is a secret.

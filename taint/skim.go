@@ -32,6 +32,9 @@ func solidBits(w uint64) uint64 {
 	return ((w&^tops + (tops - ones)) | w) & tops * 0x0002040810204081 >> 56
 }
 
+// allVisible reports whether each byte of w is from the space to the tilde.
+func allVisible(w uint64) bool { return (w|(w+ones)|(w-ones*' '))&tops == 0 }
+
 // runsOf8 keeps the bits of mask that start a run of eight.
 func runsOf8(mask uint64) uint64 {
 	mask &= mask >> 1

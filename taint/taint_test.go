@@ -104,7 +104,10 @@ func TestSamplerMatchesItsDefinition(t *testing.T) {
 			}
 			want = append(want, uint8(start+best%grams))
 		}
-		require.Equal(t, slices.Compact(want), s.pick(testKey, text))
+		require.Equal(t, slices.Compact(slices.Clone(want)), s.pick(testKey, text))
+		for window, pick := range want {
+			require.Equal(t, pick, s.pickOf(window))
+		}
 	}
 }
 
@@ -140,7 +143,7 @@ func TestStackedEncodings(t *testing.T) {
 	for _, content := range []string{run, "sk-9f8e7d6c5b4a", "al@x.io", "4111 1111 1111 1111"} {
 		x := indexOf(content)
 		for range 1500 {
-			text, names := prose(r, r.IntN(5))+content+prose(r, r.IntN(5)), ""
+			text, names := prose(r, r.IntN(5)+r.IntN(50)/49*300)+content+prose(r, r.IntN(5)), ""
 			for range 1 + r.IntN(maxDepth) {
 				e := encodings[r.IntN(len(encodings))]
 				text, names = prose(r, r.IntN(6))+e.encode(text)+prose(r, r.IntN(6)), names+" "+e.name
@@ -205,7 +208,7 @@ func TestOrdinaryTextIsNoLeak(t *testing.T) {
 		"confirmed", "international", "San Francisco", "2024-05-15", "2024-05-15T10:00:00Z", "2024-05-15 10:00:00", "1715767200",
 		"1715767200000", "3.14159265358979", "application/json", "report_2024_final.pdf", "v1.22.3-beta1", "gpt-4o-2024-08-06",
 		"getElementById", "XMLHttpRequest", "basic_economy", "ISO-8859-1", "x86_64-linux-gnu", "100 200 300 400", "order_1234",
-		"token: expired", "react@18.2.0", "https://example.com/", "base64Encode",
+		"token: expired", "react@18.2.0", "https://example.com/", "base64Encode", "ASIA-PACIFIC", "hf_hub_download",
 		strings.Repeat(" ", 99), strings.Repeat("a", 99), strings.Repeat("-=", 50), strings.Repeat("─", 50), strings.Repeat("\x00", 99),
 		strings.Repeat("|---", 20), strings.Repeat("\n\t}", 30), strings.Repeat("0", 99), strings.Repeat("0", 16),
 	} {
