@@ -54,6 +54,18 @@ func (w *workload) byHand() engine {
 	}}
 }
 
+// floor judges nothing: it finds the rules of the call's tool and reads its two
+// arguments, which every engine must also do.
+func (w *workload) floor() engine {
+	index := byTool(w, func(r rule) rule { return r })
+	return engine{"map lookups alone", func(i int) bool {
+		a := &w.actions[i]
+		path, _ := a.Args["path"].(string)
+		amount, _ := a.Args["amount"].(int64)
+		return len(index[a.Tool])+len(path) > int(amount)
+	}}
+}
+
 func celEnv() *cel.Env {
 	object := cel.MapType(cel.StringType, cel.DynType)
 	return must(cel.NewEnv(ext.Strings(), cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true),

@@ -15,11 +15,12 @@ func rules(b *bench) {
 		for _, e := range engines {
 			contenders = append(contenders, e.over(variety))
 		}
-		times := b.race(contenders...)
-		b.plot(len(w.rules), times)
+		times := b.race(append(contenders, w.floor().over(variety))...)
+		b.plot(len(w.rules), times[:len(engines)])
 
-		what, peers := fmt.Sprintf("Eval, %d rules", len(w.rules)), times[2:]
+		what, peers := fmt.Sprintf("Eval, %d rules", len(w.rules)), times[2:len(engines)]
 		b.within(what, times[0], times[1], 2.5)
+		b.beside(what, times[0], times[len(engines)])
 		b.faster(what+", best peer", times[0], best(peers), 10)
 		for _, peer := range peers {
 			if peer.name != best(peers).name {

@@ -102,7 +102,7 @@ func (c *compiler) readCatalogue(n strict.Node) {
 			}
 		}
 	}
-	c.env = expr.NewEnv(numbers).Integers(integers)
+	c.env = expr.NewEnv(numbers, integers)
 }
 
 func (c *compiler) readEntry(tool string, n strict.Node) *entry {

@@ -42,7 +42,9 @@ func (c *compiler) ident(e ast.Expr) *node {
 	return c.node(name, "global", nil, func(n *node) {
 		n.label = name
 		if read := globals[name]; read != nil {
-			n.run, n.safe = read, true
+			if n.run, n.safe = read, true; name == "tool" {
+				n.place.in = inTool
+			}
 		} else if name == "result" {
 			n.run = func(f *frame) value { return n.blame(ofGo(f.result)) }
 		} else if typ, ok := dialect().env.CELTypeProvider().FindIdent(name); ok {
@@ -130,6 +132,9 @@ func (n *node) field(field field, how access) {
 		}
 	}
 	n.run, n.costly = read, false
+	if of.op == "agent" && key.str() == "role" && how == required {
+		n.place.in = inRole
+	}
 	if how != required {
 		n.run = func(f *frame) value {
 			v := read(f)
@@ -148,19 +153,17 @@ func (n *node) field(field field, how access) {
 
 // topLevel reads or tests for args.name or facts.name, the commonest things that rules do.
 func (n *node) topLevel(testOnly bool) {
-	facts, name := n.args[0].op == "facts", n.args[1].value.str()
+	at := place{inArgs, testOnly, n.args[1].value.str()}
+	if n.args[0].op == "facts" {
+		at.in = inFacts
+	}
+	n.place = at
 	n.run = func(f *frame) value {
-		from := f.Args
-		if facts {
-			from = f.Facts
+		v := at.read(&f.Action)
+		if v.k == kUnset {
+			v = fail(missing)
 		}
-		switch v, ok := from[name]; {
-		case testOnly:
-			return ofBool(ok)
-		case ok:
-			return n.blame(ofGo(v))
-		}
-		return n.blame(fail(missing))
+		return n.blame(v)
 	}
 }
 

@@ -61,7 +61,7 @@ func (w *workload) first(a *verdict.Action) int {
 }
 
 func treeOf(t testing.TB, sources ...string) *Tree {
-	env := NewEnv(catalogue)
+	env := NewEnv(catalogue, nil)
 	conditions := make([]*Checked, len(sources))
 	for i, source := range sources {
 		var err error

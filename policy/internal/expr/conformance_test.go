@@ -87,7 +87,7 @@ func conform(t *testing.T, name string, test *suite.SimpleTest) string {
 		source = fmt.Sprintf("[facts[%q]].map(%s, %s\n)[0]", variable, variable, source)
 	}
 	want := expectation(t, test)
-	env := NewEnv(nil)
+	env := NewEnv(nil, nil)
 	checked, err := env.Check(source)
 	program, oracleErr := oracleProgram(source)
 	switch {

@@ -59,7 +59,7 @@ func (g *generator) calls(n int) []*call {
 }
 
 func TestExpressionsAgreeWithCELGo(t *testing.T) {
-	g, env := newGenerator(*seed), NewEnv(catalogue).Integers(integers)
+	g, env := newGenerator(*seed), NewEnv(catalogue, integers)
 	var calls []*call
 	var done, failures, expressions int
 	for done < *cases {
@@ -88,7 +88,7 @@ func TestExpressionsAgreeWithCELGo(t *testing.T) {
 }
 
 func TestTreesAgreeWithCELGo(t *testing.T) {
-	g, env := newGenerator(*seed), NewEnv(catalogue).Integers(integers)
+	g, env := newGenerator(*seed), NewEnv(catalogue, integers)
 	outcomes := map[string]int{}
 	var done, trees int
 	for ; done < *cases; trees++ {
@@ -149,7 +149,7 @@ func TestTreesAgreeWithCELGo(t *testing.T) {
 }
 
 func FuzzExpression(f *testing.F) {
-	g, env := newGenerator(7), NewEnv(catalogue).Integers(integers)
+	g, env := newGenerator(7), NewEnv(catalogue, integers)
 	for i := range 60 {
 		f.Add(g.expression("BSNLMOTA"[i%8], 2), uint64(i))
 	}

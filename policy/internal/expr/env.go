@@ -19,18 +19,17 @@ type Env struct {
 // catalogue makes it a kDouble or a kInt.
 type numberKinds map[string]map[string]kind
 
-// NewEnv returns an Env in which the arguments that numbers lists for a tool
-// are doubles in calls of that tool, whatever Go number the action holds.
-func NewEnv(numbers map[string][]string) *Env {
-	return (&Env{numberKinds{}}).declare(numbers, kDouble)
+// NewEnv returns an Env in which, in calls of a tool, the arguments that numbers
+// lists for it are doubles, whatever Go number the action holds, and those that
+// integers lists are ints, if the action holds a whole number such as 2.0.
+func NewEnv(numbers, integers map[string][]string) *Env {
+	e := &Env{numberKinds{}}
+	e.declare(numbers, kDouble)
+	e.declare(integers, kInt)
+	return e
 }
 
-// Integers makes the arguments that it lists for a tool ints, where the action
-// holds a whole number of another type, such as 2.0. It changes and returns e,
-// and must come before any other use of it.
-func (e *Env) Integers(integers map[string][]string) *Env { return e.declare(integers, kInt) }
-
-func (e *Env) declare(byTool map[string][]string, k kind) *Env {
+func (e *Env) declare(byTool map[string][]string, k kind) {
 	for tool, names := range byTool {
 		for _, name := range names {
 			if e.numbers[name] == nil {
@@ -39,7 +38,6 @@ func (e *Env) declare(byTool map[string][]string, k kind) *Env {
 			e.numbers[name][tool] = k
 		}
 	}
-	return e
 }
 
 // An Issue is a fault in the text of an expression.
@@ -56,11 +54,11 @@ type Checked struct{ ast *ast.AST }
 
 // Check parses and checks an expression over tool, args, agent, session,
 // carried, facts and now. Its error is an [*Issue].
-func (e *Env) Check(source string) (*Checked, error) { return check(dialect().plain, source) }
+func (e *Env) Check(source string) (*Checked, error) { return parse(dialect().plain, source) }
 
 // CheckResult is [Env.Check] for an expression that also sees result.
 func (e *Env) CheckResult(source string) (*Checked, error) {
-	return check(dialect().withResult, source)
+	return parse(dialect().withResult, source)
 }
 
 // AST returns the checked tree, with macros expanded. Do not change it.
@@ -78,7 +76,7 @@ func position(at common.Location) (line, column int) {
 	return max(at.Line(), 1), max(at.Column(), 0) + 1
 }
 
-func check(env *checker.Env, source string) (*Checked, error) {
+func parse(env *checker.Env, source string) (*Checked, error) {
 	text := common.NewTextSource(source)
 	parsed, errs := dialect().parser.Parse(text)
 	if faults := errs.GetErrors(); len(faults) > 0 {

@@ -2,7 +2,8 @@ package expr
 
 import "github.com/stilegate/stilegate/verdict"
 
-// An Expr is one compiled expression. It is safe for concurrent use.
+// An Expr is one compiled expression. It fails where it turns on a comparison
+// with NaN. It is safe for concurrent use.
 type Expr struct {
 	program
 	root *node
@@ -24,7 +25,7 @@ func (x *Expr) Fast() bool { return !x.root.slow }
 // Bool evaluates a condition. With an error it returns false.
 func (x *Expr) Bool(a *verdict.Action, result any) (bool, error) {
 	f := x.start(a)
-	f.result = result
+	f.result, f.strict = result, true
 	v := x.root.run(f)
 	f.finish()
 	if v.k != kBool {
@@ -39,7 +40,7 @@ func (x *Expr) Bool(a *verdict.Action, result any) (bool, error) {
 // durations and addresses are strings. NaN and infinity are errors.
 func (x *Expr) Value(a *verdict.Action, result any) (any, error) {
 	f := x.start(a)
-	f.result = result
+	f.result, f.strict = result, true
 	out, err := f.toJSON(x.root.run(f), 0)
 	f.finish()
 	if err.k == kErr {

@@ -19,7 +19,7 @@ import (
 type object = map[string]any
 
 func compiled(t testing.TB, source string) *Expr {
-	env := NewEnv(catalogue).Integers(integers)
+	env := NewEnv(catalogue, integers)
 	checked, err := env.CheckResult(source)
 	require.NoError(t, err, source)
 	return env.Compile(checked)
@@ -58,7 +58,7 @@ func TestCheckSaysWhere(t *testing.T) {
 		strings.Repeat("[", 50_000):          "recursion",
 		strings.Repeat("1+", 200_000):        "size exceeds limit",
 	} {
-		_, err := NewEnv(nil).Check(source)
+		_, err := NewEnv(nil, nil).Check(source)
 		var issue *Issue
 		require.ErrorAs(t, err, &issue, shorten(source))
 		assert.Contains(t, issue.Error(), want)

@@ -21,6 +21,7 @@ const (
 	rejected
 	tooCostly
 	notJSON
+	notANumber
 )
 
 var complaints = [...]string{
@@ -36,6 +37,7 @@ var complaints = [...]string{
 	rejected:    " is given a value that is malformed or out of range",
 	tooCostly:   " exceeds the cost limit: its input is too large or too deeply nested",
 	notJSON:     " has no JSON form",
+	notANumber:  " compares NaN, which is neither above nor below any number",
 }
 
 var kindNames = [...]string{

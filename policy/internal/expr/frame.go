@@ -26,10 +26,13 @@ const (
 // that last had it.
 type frame struct {
 	verdict.Action // a copy, so that the caller's may stay on its stack
-	search
-	result  any
-	numbers numberKinds
-	steps   int
+	result         any
+	numbers        numberKinds
+	steps          int
+
+	strict    bool  // a comparison with NaN fails
+	unordered *node // one that did
+	hits      []hit
 
 	memo   []value // the results of shared nodes; kUnset until worked out
 	filled []int   // which of them are set
@@ -73,7 +76,11 @@ func (f *frame) finish() {
 	if len(f.values) > 0 {
 		clear(f.values)
 	}
-	f.Action, f.result = verdict.Action{}, nil
+	if len(f.hits) > 0 {
+		clear(f.hits)
+		f.hits = f.hits[:0]
+	}
+	f.Action, f.result, f.strict, f.unordered = verdict.Action{}, nil, false, nil
 	f.filled, f.bytes, f.values = f.filled[:0], f.bytes[:0], f.values[:0]
 	frames.Put(f)
 }

@@ -30,7 +30,7 @@ func (e *Env) Tree(conditions []*Checked) *Tree {
 			drafts[i].terms, t.slow[i] = termsOf(root), root.slow
 		}
 	}
-	c.share() // before rules copy the closures
+	c.share()
 	for i := range drafts {
 		drafts[i].whole = drafts[i].remainder()
 	}
@@ -182,7 +182,7 @@ func partition(drafts []draft) (chosen []*group, rest []draft) {
 }
 
 func (g *group) fork(depth int) fork {
-	k := fork{subject: g.subject, by: g.by, first: g.members[0].index, whole: make([]rule, len(g.members))}
+	k := fork{place: g.subject.place, subject: g.subject, by: g.by, first: g.members[0].index, whole: make([]rule, len(g.members))}
 	type bucket struct {
 		key    value
 		drafts []draft
@@ -220,9 +220,9 @@ func (g *group) fork(depth int) fork {
 
 // remainder returns the rule of the terms that are left.
 func (d draft) remainder() rule {
-	r := rule{d.index, make([]operand, len(d.terms))}
+	r := rule{d.index, make([]probe, len(d.terms))}
 	for i, t := range d.terms {
-		r.terms[i] = operand{t.node.run, t.node}
+		r.terms[i] = probeOf(t.node)
 	}
 	return r
 }

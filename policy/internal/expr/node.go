@@ -10,7 +10,9 @@ import (
 // A node is one distinct part of the compiled expressions.
 type node struct {
 	run   func(*frame) value
-	value value // if it is constant
+	value value  // if it is constant
+	place place  // if it is one
+	check *check // of its first operand, if it is one
 
 	op     string // a CEL function, or a word of the compiler's own
 	args   []*node
@@ -70,15 +72,17 @@ func (n *node) fold() {
 }
 
 func (n *node) set(v value) {
-	n.value, n.args, n.op, n.weight = v, nil, "", 1
+	n.value, n.args, n.op, n.check, n.weight = v, nil, "", nil, 1
 	n.slow, n.costly, n.safe = false, false, true
 	n.run = func(*frame) value { return v }
 }
 
+func (n *node) shared() bool { return n.costly && n.uses > 1 && n.needs == closed }
+
 // share makes each costly node that is used twice remember its result.
 func (c *compiler) share() {
 	for _, n := range c.nodes {
-		if !n.costly || n.uses < 2 || n.needs != closed {
+		if !n.shared() {
 			continue
 		}
 		slot, run := c.memos, n.run

@@ -20,7 +20,7 @@ type Universe struct {
 
 // New returns an empty Universe.
 func New() *Universe {
-	return &Universe{subjects: map[string]*subject{}, conds: map[string]*Cond{}, env: expr.NewEnv(nil)}
+	return &Universe{subjects: map[string]*subject{}, conds: map[string]*Cond{}, env: expr.NewEnv(nil, nil)}
 }
 
 // Mark follows the name of a part of the call, such as agent.level, where a
