@@ -206,12 +206,11 @@ func (g *group) fork(depth int) fork {
 			}
 		}
 	}
-	branches := make([]branch, len(buckets))
-	for i, b := range buckets {
-		if branches[i] = grow(b.drafts, depth+1); g.by == byPrefix {
-			k.prefixes = append(k.prefixes, prefix{text: b.key.str(), branch: &branches[i]})
+	for _, b := range buckets {
+		if below := grow(b.drafts, depth+1); g.by == byPrefix {
+			k.prefixes = append(k.prefixes, prefix{text: b.key.str(), branch: below})
 		} else {
-			k.exact.put(b.key, &branches[i])
+			k.exact.put(b.key, new(below))
 		}
 	}
 	k.prefixes.link()

@@ -70,7 +70,7 @@ const maxFew = 4 // prefixes that are quicker to try than to search
 
 type prefix struct {
 	text    string
-	branch  *branch
+	branch  branch
 	shorter int // the index of its own longest prefix, or -1
 }
 

@@ -69,7 +69,7 @@ func (s *search) visit(a *verdict.Action, b *branch) {
 			}
 		case k.by == byPrefix && v.k == kString:
 			for j := k.prefixes.longest(v.str()); j >= 0; j = k.prefixes[j].shorter {
-				s.visit(a, k.prefixes[j].branch)
+				s.visit(a, &k.prefixes[j].branch)
 			}
 		case k.by == byPrefix:
 			s.try(a, k.whole, true)

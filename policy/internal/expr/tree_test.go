@@ -83,7 +83,7 @@ func (b *branch) measure() (stored, leaf int) {
 		stored += len(k.whole)
 		var below []*branch
 		for _, p := range k.prefixes {
-			below = append(below, p.branch)
+			below = append(below, &p.branch)
 		}
 		for _, s := range k.exact.strings.slots {
 			if s.used {
