@@ -167,36 +167,40 @@ func (p param) accepts(v any) bool {
 }
 
 func kindOf(v any) string {
-	if n, ok := v.(json.Number); ok {
-		f, err := n.Float64()
-		if err != nil {
-			return ""
-		}
-		return kindOfFloat(f)
-	}
-	switch r := reflect.ValueOf(v); {
-	case r.Kind() == reflect.String:
-		return "string"
-	case r.Kind() == reflect.Bool:
-		return "boolean"
-	case r.Kind() == reflect.Slice:
-		return "list"
-	case r.Kind() == reflect.Map:
-		return "object"
-	case r.CanInt(), r.CanUint():
+	if n, ok := floatOf(v); ok && n == math.Trunc(n) {
 		return "integer"
-	case r.CanFloat():
-		return kindOfFloat(r.Float())
+	} else if ok {
+		return "number"
+	} else if _, bad := v.(json.Number); bad {
+		return ""
 	}
-	return ""
+	switch reflect.ValueOf(v).Kind() {
+	case reflect.String:
+		return "string"
+	case reflect.Bool:
+		return "boolean"
+	case reflect.Slice:
+		return "list"
+	case reflect.Map:
+		return "object"
+	default:
+		return ""
+	}
 }
 
-func kindOfFloat(f float64) string {
-	switch {
-	case math.IsNaN(f), math.IsInf(f, 0):
-		return ""
-	case f == math.Trunc(f):
-		return "integer"
+// floatOf returns a finite number of any Go type.
+func floatOf(v any) (n float64, ok bool) {
+	if text, isNumber := v.(json.Number); isNumber {
+		n, err := text.Float64()
+		return n, err == nil && !math.IsNaN(n) && !math.IsInf(n, 0)
 	}
-	return "number"
+	switch r := reflect.ValueOf(v); {
+	case r.CanInt():
+		return float64(r.Int()), true
+	case r.CanUint():
+		return float64(r.Uint()), true
+	case r.CanFloat():
+		return r.Float(), !math.IsNaN(r.Float()) && !math.IsInf(r.Float(), 0)
+	}
+	return 0, false
 }

@@ -32,6 +32,9 @@ type use struct {
 	args    bool          // it reads args
 	result  bool          // it reads result
 	after   bool          // it is evaluated after the call
+
+	equalities []outline.Equality // those that tighten, and so are worth getting round
+	mayMeetNaN bool               // it is a rule's condition, and compares what it computes
 }
 
 func (u *use) holds(a *verdict.Action, result any) (bool, error) {
@@ -179,6 +182,9 @@ func (at *site) settle() bool {
 		return false
 	}
 	*at.use = at.shared
+	if at.mayMeetNaN = at.tree && at.outline.Orders && at.outline.Computes; !at.benign {
+		at.equalities = at.outline.Equalities
+	}
 	if at.sets.Key.Given() { // another spelling of the argument would get round it
 		at.reads = append(slices.Clip(at.reads), outline.Read{Path: []string{"args", at.sets.Name}, At: setKey, Optional: true})
 	}

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"cel.dev/cel-go/common/types"
+
 	"github.com/stilegate/stilegate/policy/internal/outline"
 	"github.com/stilegate/stilegate/verdict"
 )
@@ -14,7 +16,7 @@ func (c *compiler) lint() {
 	c.lintToolNames()
 	catalogued := slices.Sorted(maps.Keys(c.catalogue))
 	for _, at := range c.sites {
-		if at.tree {
+		if slices.Contains(at.kinds, types.BoolKind) {
 			c.lintNeverMatches(at)
 		}
 		if !at.benign {
@@ -23,8 +25,6 @@ func (c *compiler) lint() {
 		for _, sum := range at.outline.Sums {
 			c.lintSum(at, sum)
 		}
-		c.lintLimits(at)
-		lintCounts(at)
 	}
 }
 
@@ -118,20 +118,20 @@ func (c *compiler) lintSum(at *site, sum outline.Sum) {
 	}
 	for _, tool := range tools {
 		params, _ := c.paramsOf(tool)
-		var types [2]string
+		var kinds [2]string
 		numeric, unknown := sum.Numeric, false
 		for i, o := range sum.Operands {
-			types[i] = o.Type
+			kinds[i] = o.Type
 			if p, _ := find(params, o.Arg); o.Arg != "" && (p.kind == "number" || p.kind == "integer") {
-				types[i], numeric = p.kind, true
+				kinds[i], numeric = p.kind, true
 			}
-			unknown = unknown || types[i] == "" && o.Outside
+			unknown = unknown || kinds[i] == "" && o.Outside
 		}
 		switch {
 		case numeric && unknown:
 			at.node.WarnAt(at.index(sum.At), "arithmetic on a number of unknown type fails when an integer meets a double, as in 2 * 1.5",
 				"give the argument a type under tools, or wrap each side in double() or int()")
-		case types[0] != "" && types[1] != "" && types[0] != types[1]:
+		case kinds[0] != "" && kinds[1] != "" && kinds[0] != kinds[1]:
 			at.node.WarnAt(at.index(sum.At), "this arithmetic always fails: one side is an integer, the other a double",
 				"write 2.0 for 2, or wrap the integer in double()")
 		default:

@@ -5,30 +5,35 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/stilegate/stilegate/policy/internal/outline"
 	"github.com/stilegate/stilegate/policy/internal/strict"
 	"github.com/stilegate/stilegate/verdict"
 )
 
-// lintNeverMatches warns of a rule whose condition contradicts itself, or asks
-// for a value that its field cannot have.
+// lintNeverMatches warns of a condition that contradicts itself, or asks for a
+// value that its field cannot have. If the gate's own spelling of a built-in
+// tool's argument is why, the author has a guard that guards nothing: an error.
 func (c *compiler) lintNeverMatches(at *site) {
-	const never = "this rule can never match: "
+	const never = "this can never match: "
 	if at.cond.Eval(func(*outline.Test) outline.Truth { return outline.Maybe }) == outline.No {
-		at.node.WarnAt(0, never+"its condition is false", "remove the rule")
+		if at.tree {
+			at.node.WarnAt(0, never+"its condition is false", "remove the rule")
+		}
 		return
 	}
 	if t := contradicted(at.outline); t != nil {
 		at.node.WarnAt(at.index(t.At), never+fmt.Sprintf("no value of %s meets all its tests", t.Field), "check for && where || is meant")
 		return
 	}
-	tools, confined := at.cond.Only("tool")
+	tools, confined := outline.Both(at.cond, at.context).Only("tool")
 	if !confined {
 		tools = []string{outline.Any}
 	}
 	var culprit *outline.Test
 	var why, fix string
+	misspelled := false
 	for _, tool := range tools {
 		truth := at.cond.Eval(func(t *outline.Test) outline.Truth {
 			if t.Field == "tool" && confined {
@@ -36,7 +41,9 @@ func (c *compiler) lintNeverMatches(at *site) {
 			}
 			var w, f string
 			for _, v := range t.Values {
-				if w, f = c.impossible(tool, t, v); w == "" {
+				if w, f = misspelling(tool, t, v); w != "" {
+					misspelled = true
+				} else if w, f = c.impossible(tool, t, v); w == "" {
 					return outline.Maybe
 				}
 			}
@@ -47,7 +54,9 @@ func (c *compiler) lintNeverMatches(at *site) {
 			return
 		}
 	}
-	if culprit != nil {
+	if culprit != nil && misspelled && !at.benign {
+		at.node.FailAt(at.index(culprit.At), never+why, fix)
+	} else if culprit != nil {
 		at.node.WarnAt(at.index(culprit.At), never+why, fix)
 	}
 }
@@ -100,7 +109,7 @@ func telling(tests []*outline.Test, field string) (values []any) {
 
 // impossible says why a test cannot hold with one of its values, in a call of tool.
 func (c *compiler) impossible(tool string, t *outline.Test, v any) (why, fix string) {
-	text, isText := v.(string)
+	text, _ := v.(string)
 	if _, known := c.roles[text]; t.Field == "agent.role" && t.Op == outline.In && len(c.roles) > 0 && !known {
 		return fmt.Sprintf("there is no role %q", text), strict.Suggest(text, c.roleNames, "add it under roles")
 	}
@@ -112,13 +121,24 @@ func (c *compiler) impossible(tool string, t *outline.Test, v any) (why, fix str
 	if p, ok := find(params, arg); ok && t.Op == outline.In && !p.accepts(v) {
 		return fmt.Sprintf("the type of %s is %s", t.Field, p.kind), "compare it with a value of that type"
 	}
+	return "", ""
+}
+
+// misspelling says why the gate never spells a built-in tool's argument as a test does.
+func misspelling(tool string, t *outline.Test, v any) (why, fix string) {
+	text, isText := v.(string)
+	arg, isArg := strings.CutPrefix(t.Field, "args.")
 	whole := t.Op == outline.In || t.Op == outline.Prefix
 	switch web := tool == verdict.HTTP; {
-	case !isText:
+	case !isText, !isArg:
 	case web && arg == "method" && text != strings.ToUpper(text):
 		return "a method is always in upper case", fmt.Sprintf("write %q", strings.ToUpper(text))
 	case web && (arg == "host" || arg == "scheme") && (text != strings.ToLower(text) || strings.ContainsAny(text, "*/")):
 		return fmt.Sprintf("args.%s is in lower case, and holds no * or /", arg), "use endsWith to match a domain"
+	case web && arg == "host" && strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII }):
+		return "args.host is ASCII", "write the name in its xn-- form"
+	case web && arg == "host" && t.Op == outline.In && (strings.Count(text, ":") == 1 || strings.HasSuffix(text, ".")):
+		return "args.host has no port and no final dot", "write the bare name, and test args.port"
 	case web && arg == "path" && whole && text != "" && text[0] != '/':
 		return "the path of a request starts with /", fmt.Sprintf("write %q", "/"+text)
 	case (tool == verdict.FileRead || tool == verdict.FileWrite) && arg == "path" && whole && text != "" && text[0] != '/' && !strings.Contains(text, ":"):

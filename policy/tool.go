@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/stilegate/stilegate/policy/internal/expr"
 	"github.com/stilegate/stilegate/verdict"
 )
 
@@ -14,6 +15,7 @@ type Tool struct {
 	entry
 	inside      bool
 	keys        *keyTree
+	mayMeetNaN  *expr.Tree // the rules, if one for this tool may
 	budgets     []*budget
 	sources     []*source
 	memos       []*memo

@@ -222,6 +222,8 @@ func (f *frame) index(of, key value, how access) value {
 	switch {
 	case how == presence:
 		return ofBool(v.k != kUnset)
+	case how == required && v.k == kUnset && of.k == kMap && of.n == callsMap && key.k == kString:
+		return ofInt(0)
 	case how == required && v.k == kUnset:
 		return fail(missing)
 	case how == required:

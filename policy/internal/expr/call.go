@@ -19,36 +19,40 @@ type signature struct {
 }
 
 var operations = map[signature]operation{
-	{operators.Equals, 2}:    func(f *frame, x, y value) value { return f.equal(x, y, 0) },
-	{operators.NotEquals, 2}: func(f *frame, x, y value) value { return negate(f.equal(x, y, 0)) },
-	{operators.In, 2}:        (*frame).member,
-	{operators.Add, 2}:       add,
-	{operators.Subtract, 2}:  subtract,
-	{operators.Multiply, 2}:  multiply,
-	{operators.Divide, 2}:    divide,
-	{operators.Modulo, 2}:    modulo,
-	{operators.Negate, 1}:    minus,
-	{"size", 1}:              size,
-	{"type", 1}:              typeOf,
-	{"int", 1}:               toInt,
-	{"double", 1}:            toDouble,
-	{"string", 1}:            toString,
-	{"contains", 2}:          contains,
-	{"startsWith", 2}:        startsWith,
-	{"endsWith", 2}:          endsWith,
-	{"lowerAscii", 1}:        recase('A', 'Z'),
-	{"upperAscii", 1}:        recase('a', 'z'),
-	{"trim", 1}:              trim,
-	{"split", 2}:             split,
-	{"join", 1}:              func(f *frame, x, _ value) value { return join(f, x, ofString("")) },
-	{"join", 2}:              join,
-	{"first", 1}:             func(f *frame, x, _ value) value { return f.end(x, 0) },
-	{"last", 1}:              func(f *frame, x, _ value) value { return f.end(x, x.len()-1) },
-	{"sets.contains", 2}:     func(f *frame, x, y value) value { return f.members(y, x, false) },
-	{"sets.intersects", 2}:   func(f *frame, x, y value) value { return f.members(x, y, true) },
-	{"optional.of", 1}:       func(f *frame, x, _ value) value { return f.wrap(x) },
-	{"hasValue", 1}:          hasValue,
-	{"value", 1}:             valueOf,
+	{operators.Equals, 2}:        func(f *frame, x, y value) value { return f.equal(x, y, 0) },
+	{operators.NotEquals, 2}:     func(f *frame, x, y value) value { return negate(f.equal(x, y, 0)) },
+	{operators.Less, 2}:          relations[operators.Less].apply,
+	{operators.LessEquals, 2}:    relations[operators.LessEquals].apply,
+	{operators.Greater, 2}:       relations[operators.Greater].apply,
+	{operators.GreaterEquals, 2}: relations[operators.GreaterEquals].apply,
+	{operators.In, 2}:            (*frame).member,
+	{operators.Add, 2}:           add,
+	{operators.Subtract, 2}:      subtract,
+	{operators.Multiply, 2}:      multiply,
+	{operators.Divide, 2}:        divide,
+	{operators.Modulo, 2}:        modulo,
+	{operators.Negate, 1}:        minus,
+	{"size", 1}:                  size,
+	{"type", 1}:                  typeOf,
+	{"int", 1}:                   toInt,
+	{"double", 1}:                toDouble,
+	{"string", 1}:                toString,
+	{"contains", 2}:              contains,
+	{"startsWith", 2}:            startsWith,
+	{"endsWith", 2}:              endsWith,
+	{"lowerAscii", 1}:            recase('A', 'Z'),
+	{"upperAscii", 1}:            recase('a', 'z'),
+	{"trim", 1}:                  trim,
+	{"split", 2}:                 split,
+	{"join", 1}:                  func(f *frame, x, _ value) value { return join(f, x, ofString("")) },
+	{"join", 2}:                  join,
+	{"first", 1}:                 func(f *frame, x, _ value) value { return f.end(x, 0) },
+	{"last", 1}:                  func(f *frame, x, _ value) value { return f.end(x, x.len()-1) },
+	{"sets.contains", 2}:         func(f *frame, x, y value) value { return f.members(y, x, false) },
+	{"sets.intersects", 2}:       func(f *frame, x, y value) value { return f.members(x, y, true) },
+	{"optional.of", 1}:           func(f *frame, x, _ value) value { return f.wrap(x) },
+	{"hasValue", 1}:              hasValue,
+	{"value", 1}:                 valueOf,
 }
 
 // longOperations take three operands.
@@ -98,9 +102,6 @@ func (c *compiler) call(e ast.Expr) *node {
 func (c *compiler) operation(n *node) operation {
 	if n.op == overloads.Matches && n.args[1].value.k == kString {
 		return c.pattern(n.args[1].value.str())
-	}
-	if r, ok := relations[n.op]; ok {
-		return r.at(n)
 	}
 	if op := clock(n); op != nil {
 		return op

@@ -110,6 +110,9 @@ func (b *binding) call(f *frame, operands []value) value {
 	if !f.spend(int(min(surcharge(b.name, operands, before-f.steps), 2*maxSteps))) {
 		return fail(tooCostly)
 	}
+	if f.strict && (b.name == "sort" || b.name == "@sortByAssociatedKeys") && holdsNaN(operands[len(operands)-1]) {
+		return f.unordered()
+	}
 	v := outcome(func() ref.Val {
 		switch impl := b.impl; {
 		case impl.OperandTrait != 0 && !args[0].Type().HasTrait(impl.OperandTrait):
@@ -125,6 +128,15 @@ func (b *binding) call(f *frame, operands []value) value {
 		return failOn(mismatch, operands...)
 	}
 	return v
+}
+
+func holdsNaN(list value) bool {
+	for i := 0; list.k == kList && i < list.len(); i++ {
+		if list.at(i).isNaN() {
+			return true
+		}
+	}
+	return false
 }
 
 // surcharge returns the steps of a function whose time or memory can grow faster

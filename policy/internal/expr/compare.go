@@ -18,26 +18,28 @@ var relations = map[string]relation{
 	operators.Greater: {false, false, true}, operators.GreaterEquals: {false, true, true},
 }
 
-// at returns the operation of the node n.
-func (r relation) at(n *node) operation {
-	return func(f *frame, x, y value) value {
-		if x.k == kString && y.k == kString {
-			f.steps -= x.len() / bytesCompared
-			return ofBool(r[strings.Compare(x.str(), y.str())+1])
-		}
-		if c, ok := order(x, y); ok {
-			return ofBool(r[c+1])
-		}
-		// cel-go has NaN neither above nor below anything that has an order.
-		switch nan := x.isNaN() || y.isNaN() && (x.canBeKey() || x.k == kTime || x.k == kDuration); {
-		case !nan:
-			return value{}
-		case f.strict:
-			f.unordered = n
-			return fail(notANumber)
-		}
-		return ofBool(false)
+func (r relation) apply(f *frame, x, y value) value {
+	if x.k == kString && y.k == kString {
+		f.steps -= x.len() / bytesCompared
+		return ofBool(r[strings.Compare(x.str(), y.str())+1])
 	}
+	if c, ok := order(x, y); ok {
+		return ofBool(r[c+1])
+	}
+	// cel-go has NaN neither above nor below anything that has an order.
+	switch nan := x.isNaN() || y.isNaN() && (x.canBeKey() || x.k == kTime || x.k == kDuration); {
+	case !nan:
+		return value{}
+	case f.strict:
+		return f.unordered()
+	}
+	return ofBool(false)
+}
+
+// unordered is what a strict frame makes of putting NaN in order.
+func (f *frame) unordered() value {
+	f.metNaN = true
+	return fail(notANumber)
 }
 
 func (v value) isNaN() bool { return v.k == kDouble && math.IsNaN(v.float()) }

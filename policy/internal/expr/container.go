@@ -128,6 +128,7 @@ func (v value) at(i int) value {
 const (
 	argsMap   = iota + 1 // has catalogued numbers
 	seenMap              // session.seen, which holds tables
+	callsMap             // session.calls, in which a tool that has not run counts 0
 	seenTable            // keeps ids as text, so 7 must find "7"
 )
 

@@ -17,6 +17,7 @@
 //     wherever the outcome depends on it. cel-go skips it in == and in.
 //   - The tables of session.seen have text keys, and a number finds its decimal
 //     text: 7 and 7.0 find "7".
+//   - session.calls.x is 0 for a tool that has not run, though has() is false.
 //   - has(agent.role), and the like for session, means that it is not empty.
 //   - A map literal's keys must be strings, numbers or booleans.
 //   - map and filter visit a map's string keys in order.

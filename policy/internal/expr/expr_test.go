@@ -132,8 +132,9 @@ func TestInputs(t *testing.T) {
 			"addr": netip.MustParseAddr("10.0.0.1"), "at": time.Unix(0, 0), "ids": []json.Number{"9007199254740993"}},
 		Session: verdict.Session{Seen: object{"flagged": object{"3": true, "0": true, "2.5": true}}}}
 	answers(t, a, map[string]string{
-		`args.n / 2.0 == 1.5 && args.i / 2 == 1`:           "true",
-		`args.all(k, k != "n" || type(args[k]) == double)`: "true",
+		`args.n / 2.0 == 1.5 && args.i / 2 == 1`:                                                         "true",
+		`args.all(k, k != "n" || type(args[k]) == double)`:                                               "true",
+		`session.calls.a + session.calls[tool] == 0 && !has(session.calls.a) && !("a" in session.calls)`: "true",
 		`args.b * 2 == 4`:                   "true",
 		`args.big == 18446744073709551614u`: "false",
 		`args.ids[0] == 9007199254740993 && !(9007199254740992 in args.ids)`:                         "true",

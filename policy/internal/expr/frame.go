@@ -30,9 +30,9 @@ type frame struct {
 	numbers        numberKinds
 	steps          int
 
-	strict    bool  // a comparison with NaN fails
-	unordered *node // one that did
-	hits      []hit
+	strict bool // a comparison with NaN fails
+	metNaN bool // and one did
+	hits   []hit
 
 	memo   []value // the results of shared nodes; kUnset until worked out
 	filled []int   // which of them are set
@@ -80,7 +80,7 @@ func (f *frame) finish() {
 		clear(f.hits)
 		f.hits = f.hits[:0]
 	}
-	f.Action, f.result, f.strict, f.unordered = verdict.Action{}, nil, false, nil
+	f.Action, f.result, f.strict, f.metNaN = verdict.Action{}, nil, false, false
 	f.filled, f.bytes, f.values = f.filled[:0], f.bytes[:0], f.values[:0]
 	frames.Put(f)
 }

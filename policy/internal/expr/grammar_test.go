@@ -22,7 +22,7 @@ var grammar = map[byte]struct{ leaves, forms string }{
 		`(<S> + <S>) | <S>.lowerAscii() | <S>.upperAscii() | <S>.trim() | <S>.replace(<S>, <S>) | <S>.substring(<N>) | <S>.charAt(<N>)
 		| <L>.join() | <L>.join(<S>) | string(<N>) | string(<S>) | string(<T>) | <L>[<N>] | <M>[<S>] | args.?s.orValue(<S>) | (<B> ? <S> : <S>)
 		| session.seen.owner[<S>] | <S>.reverse() | "%s".format([<A>]) | strings.quote(<S>) | <S>.replace(<S>, <S>, <N>)`},
-	'N': {`args.n | args.n | args.k | facts.n | args.m.n | args["k"] | agent.level | session.calls[tool] | <n> | <n>`,
+	'N': {`args.n | args.n | args.k | facts.n | args.m.n | args["k"] | agent.level | session.calls[?tool].orValue(0) | <n> | <n>`,
 		`(<N> + <N>) | (<N> - <N>) | (<N> * <N>) | (<N> / <N>) | (<N> % <N>) | (-<N>) | size(<A>) | <S>.size() | size(<L>) | size(<M>)
 		| int(<A>) | int(<N>) | double(<N>) | double(<S>) | uint(<N>) | dyn(<N>) | <S>.indexOf(<S>) | math.greatest(<N>, <N>) | math.abs(<N>)
 		| args.?n.orValue(<N>) | <M>[<S>] | <L>[<N>] | (<B> ? <N> : <N>) | <T>.getHours() | <T>.getDayOfWeek("Asia/Tokyo")
@@ -31,7 +31,7 @@ var grammar = map[byte]struct{ leaves, forms string }{
 		`[<A>, <A>] | [<S>] | [?<O>, <A>] | (<L> + <L>) | <L>.filter(<v>, <B>) | <L>.map(<v>, <A>) | <L>.map(<v>, <B>, <A>)
 		| <M>.filter(<v>, <B>) | <M>.map(<v>, <A>) | <S>.split(<S>) | <L>.slice(<N>, <N>) | <L>.distinct() | <L>.sort() | <L>.reverse()
 		| <L>.flatten() | <L>.sortBy(<v>, <N>) | lists.range(<N> % 5) | args.?l.orValue(<L>) | (<B> ? <L> : <L>)`},
-	'M': {`args.m | args.m | facts.m | args.m.m | args | facts | session.calls | session.seen.owner | {"s": <s>} | {}`,
+	'M': {`args.m | args.m | facts.m | args.m.m | args | facts | session.seen.owner | {"s": <s>} | {}`,
 		`{string(<S>): <A>} | {<n>: <A>} | {?"s": <O>} | args.o[<N>] | args.?m.orValue(<M>) | (<B> ? <M> : <M>)`},
 	'O': {`args.?s | args.?n | args.?m.s | args.?m.?n | args.m.?l[0] | args.l[?1] | args.s.?s | optional.none()`,
 		`<M>[?<A>] | <L>[?<N>] | <A>.?s | <O>.or(<O>) | optional.of(<A>) | optional.ofNonZeroValue(<A>) | <L>.first() | <L>.last()

@@ -107,7 +107,7 @@ var recordFields = map[string]map[string]field{
 		"task":   {types.StringType, func(f *frame) value { return ofString(f.Session.Task) }},
 		"labels": {stringsType, func(f *frame) value { return ofSlice(f.Session.Labels) }},
 		"seen":   {objectType, func(f *frame) value { return value{kMap, seenMap, goMap[any](f.Session.Seen)} }},
-		"calls":  {types.NewMapType(types.StringType, types.IntType), func(f *frame) value { return ofMap(f.Session.Calls) }},
+		"calls":  {types.NewMapType(types.StringType, types.IntType), func(f *frame) value { return value{kMap, callsMap, goMap[int](f.Session.Calls)} }},
 	},
 }
 

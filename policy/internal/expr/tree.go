@@ -82,9 +82,10 @@ func (t *Tree) Each(a *verdict.Action, yield func(i int, err error) bool) {
 func (t *Tree) Unordered(a *verdict.Action) error {
 	f := t.all(a, true)
 	defer f.finish()
-	// Another error of the same condition may have hidden that one.
-	if f.unordered != nil && slices.ContainsFunc(f.hits, func(h hit) bool { return h.err != nil }) {
-		return f.unordered.blame(fail(notANumber)).err()
+	for _, h := range f.hits {
+		if h.err != nil && f.metNaN { // the condition may name another of its errors
+			return h.err
+		}
 	}
 	return nil
 }

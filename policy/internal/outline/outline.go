@@ -16,16 +16,17 @@ import (
 
 // An Outline describes one expression.
 type Outline struct {
-	Cond     *Cond
-	Tests    []*Test // all that Cond and the guards hold
-	Reads    []Read
-	Sums     []Sum
-	Limits   []Limit
-	Arg      string // the argument that it is, if it is just that
-	Args     bool   // it reads args
-	Result   bool   // it reads result
-	Constant bool   // it reads no variable
-	TestsNaN bool   // it calls math.isNaN or math.isFinite
+	Cond       *Cond
+	Tests      []*Test // all that Cond and the guards hold
+	Reads      []Read
+	Sums       []Sum
+	Equalities []Equality
+	Arg        string // the argument that it is, if it is just that
+	Args       bool   // it reads args
+	Result     bool   // it reads result
+	Constant   bool   // it reads no variable
+	Orders     bool   // it has <, <=, > or >=
+	Computes   bool   // it calls a function that may give a double, and so NaN
 }
 
 // Any stands in a path for a key that only a run can tell, or for every key.
@@ -57,8 +58,6 @@ type walker struct {
 	guard     *Cond
 	locals    []binding
 	localUses int
-	negated   bool
-	doubles   []Limit // conversions that no ordering has taken yet
 }
 
 type binding struct {
@@ -174,6 +173,9 @@ func (w *walker) loop(c ast.ComprehensionExpr) origin {
 // pick follows container[key], or container.name if key is nil.
 func (w *walker) pick(e, container, key ast.Expr, name string, optional bool) (o origin) {
 	from := w.visit(container)
+	if e.Kind() == ast.CallKind && e.AsCall().FunctionName() == operators.In {
+		w.noteEqualities(from, key)
+	}
 	optional = optional || w.tree.GetType(container.ID()).TypeName() == types.OptionalType.TypeName()
 	names, uses := []string{name}, w.localUses
 	keyKind := types.StringKind
@@ -230,11 +232,6 @@ func (w *walker) call(e ast.Expr) (o origin) {
 	case operators.LogicalOr:
 		w.under(negate(w.cond(e)), Chain(e, name, nil)...)
 		return o
-	case operators.LogicalNot:
-		w.negated = !w.negated
-		w.walk(args[0])
-		w.negated = !w.negated
-		return o
 	case operators.Conditional:
 		w.walk(args[0])
 		o = w.under(w.cond(args[0]), args[1])
@@ -242,18 +239,30 @@ func (w *walker) call(e ast.Expr) (o origin) {
 		return o
 	}
 	var from [2]origin
-	earlier := len(w.doubles)
 	for i, arg := range args {
 		one := w.walk(arg)
 		if o.add(origin{paths: one.paths}); i < len(from) {
 			from[i] = one
 		}
 	}
-	w.noteLimits(e, name, args, from[0], earlier)
+	kind := w.tree.GetType(e.ID()).Kind()
+	switch name {
+	case operators.Equals, operators.NotEquals:
+		w.noteEqualities(from[0], args[1])
+		w.noteEqualities(from[1], args[0])
+	case operators.In:
+		w.noteEqualities(from[0], members(args[1])...)
+		w.noteEqualities(from[1], args[0])
+	case operators.Less, operators.LessEquals, operators.Greater, operators.GreaterEquals:
+		w.Orders = true
+	case "orValue", "value", "dyn": // which only hand a value on
+	default:
+		w.Computes = w.Computes || kind == types.DoubleKind || kind == types.DynKind
+	}
 	if w.arithmetic(e, name, args, from) {
 		return origin{}
 	}
-	switch w.tree.GetType(e.ID()).Kind() {
+	switch kind {
 	case types.DynKind, types.ListKind, types.MapKind, types.OpaqueKind:
 		return o // such as orValue, slice, or + on lists
 	default:

@@ -122,7 +122,9 @@ func (n Node) Int(least, most int) int {
 	return i
 }
 
-var decimal = regexp.MustCompile(`^[-+]?(\d[\d_]{0,400}\.?[\d_]{0,400}|\.\d[\d_]{0,400})([eE][-+]?\d{1,3})?$`)
+const maxDecimal = 800 // characters
+
+var decimal = regexp.MustCompile(`^[-+]?(\d[\d_]*\.?[\d_]*|\.\d[\d_]*)([eE][-+]?\d{1,3})?$`)
 
 // Decimal returns a number exactly, in plain digits with an optional sign and
 // point, or "" if there is none.
@@ -131,7 +133,7 @@ func (n Node) Decimal() string {
 	if text == "" {
 		return ""
 	}
-	if decimal.MatchString(text) {
+	if len(text) <= maxDecimal && decimal.MatchString(text) {
 		if r, ok := new(big.Rat).SetString(strings.ReplaceAll(text, "_", "")); ok {
 			places, _ := r.FloatPrec()
 			return r.FloatString(places)
