@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/store"
@@ -14,9 +15,9 @@ var errInjected = errors.New("injected fault")
 
 // A fault says how the Nth operation fails.
 type fault struct {
-	log, store bool // whose operations count
-	lands      bool // it takes effect, and reports failure
-	lasts      bool // all later ones fail too, and take no effect
+	log, store, network bool // whose operations count
+	lands               bool // it takes effect, and reports failure
+	lasts               bool // all later ones fail too, and take no effect
 }
 
 // A breaker fails the Nth operation. Its zero value fails none.
@@ -27,6 +28,7 @@ type breaker struct {
 	mu    sync.Mutex
 	count int
 	hit   string // the operation that failed
+	when  time.Time
 
 	durable atomic.Int64 // how many entries of the log are synced
 }
@@ -39,7 +41,7 @@ func (b *breaker) pass(counts bool, name string, op func() error) error {
 	b.count++
 	now, after := b.count == b.nth, b.hit != ""
 	if now {
-		b.hit = name
+		b.hit, b.when = name, time.Now()
 	}
 	b.mu.Unlock()
 	switch {

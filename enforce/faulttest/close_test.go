@@ -69,7 +69,7 @@ func TestCloseRacesWithCallsAndStarts(t *testing.T) {
 			})
 		})
 	}
-	for round := range 2 * *onDisk {
+	for round := range *tries {
 		t.Run(fmt.Sprint("folder ", round), func(t *testing.T) {
 			d := deskIn(t, t.TempDir())
 			d.config.Buffered = round%2 == 1

@@ -9,8 +9,10 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -40,26 +42,16 @@ var contents = map[string]string{
 
 // A desk is one state, with what has really happened under all gates that opened it.
 type desk struct {
+	witness
 	t       *testing.T
 	config  enforce.Config
 	gate    *enforce.Gate
 	breaker *breaker // nil if the gate has the state itself
 
-	mu    sync.Mutex
-	acts  []act
-	shown map[shown]bool
+	logFailed time.Time
 
 	halted      bool // this gate was told to freeze the agent, and not to lift it
 	frozenAfter bool // a freeze was reported as stored, and no lifting was tried
-}
-
-// An act is a tool's run.
-type act struct {
-	call
-	tool    string
-	judged  []byte
-	entry   audit.ID
-	durable int64 // entries that were synced when it began
 }
 
 type call struct {
@@ -68,9 +60,6 @@ type call struct {
 	Fails  bool   `json:"fails,omitempty"` // without effect
 	Text   string `json:"text,omitempty"`
 }
-
-// shown says that a session's agent has been given a tool's result.
-type shown struct{ session, tool string }
 
 type entryKey struct{}
 
@@ -81,7 +70,7 @@ func noteEntry(ctx context.Context, call enforce.Traced) (context.Context, func(
 func deskIn(t *testing.T, dir string) *desk {
 	p, err := deskPolicy()
 	require.NoError(t, err)
-	return &desk{t: t, config: enforce.Config{Policy: p, Dir: dir, Tracer: noteEntry}, shown: map[shown]bool{}}
+	return &desk{t: t, config: enforce.Config{Policy: p, Dir: dir, Tracer: noteEntry}}
 }
 
 func deskInMemory(t *testing.T) *desk {
@@ -102,7 +91,7 @@ func (d *desk) open() (err error) {
 
 // who returns how a session is started. The agent has the session's name.
 func who(id string) enforce.SessionConfig {
-	if id == "chat" {
+	if strings.HasPrefix(id, "chat") {
 		return enforce.SessionConfig{ID: id, Agent: id, Role: "support", Facts: map[string]any{"customer": "ada"}}
 	}
 	return enforce.SessionConfig{ID: id, Agent: id, Role: "researcher"}
@@ -123,37 +112,20 @@ func (d *desk) do(ctx context.Context, session, tool string, c call) error {
 		return []byte(contents[tool]), nil
 	})
 	if len(out) > 0 {
-		d.show(session, tool)
+		d.see(sighting{Shown: &shown{session, tool}})
 	}
 	return err
 }
 
 func (d *desk) note(ctx context.Context, tool string, c call, judged []byte) {
-	a := act{call: c, tool: tool, judged: bytes.Clone(judged), durable: math.MaxInt64}
-	a.entry, _ = ctx.Value(entryKey{}).(audit.ID)
-	if d.breaker != nil {
-		a.durable = d.breaker.durable.Load()
+	a := act{call: c, Tool: tool, Judged: string(judged), At: time.Now(), Durable: math.MaxInt64}
+	a.Entry, _ = ctx.Value(entryKey{}).(audit.ID)
+	if d.breaker != nil && !d.config.Buffered {
+		a.Durable = d.breaker.durable.Load()
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.acts = append(d.acts, a)
+	d.see(sighting{Act: &a})
 	if d.halted {
 		d.t.Errorf("%s ran during a freeze", tool)
-	}
-}
-
-func (d *desk) show(session, tool string) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.shown[shown{session, tool}] = true
-}
-
-// tell notes that one session's agent has learnt what another's knows of these tools.
-func (d *desk) tell(from, to string, tools ...string) {
-	for _, tool := range tools {
-		if d.shown[shown{from, tool}] {
-			d.show(to, tool)
-		}
 	}
 }
 

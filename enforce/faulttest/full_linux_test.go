@@ -70,7 +70,7 @@ func TestAFullDisk(t *testing.T) {
 		return
 	}
 	child := func(kind string) *exec.Cmd {
-		cmd := exec.Command(os.Args[0], "-test.run=^TestAFullDisk$", fmt.Sprint("-seed=", *seed), fmt.Sprint("-disk=", *onDisk), "-test.v")
+		cmd := exec.Command(os.Args[0], "-test.run=^TestAFullDisk$", fmt.Sprint("-seed=", *seed), fmt.Sprint("-faults=", *tries), "-test.v")
 		cmd.Env = append(os.Environ(), diskSetting+"="+kind)
 		return cmd
 	}
@@ -92,11 +92,11 @@ func TestAFullDisk(t *testing.T) {
 // fills has the disk run out while a state is made, opened again and used.
 func fills(t *testing.T, disk disk) {
 	random, felt := rand.New(rand.NewPCG(*seed, 0)), 0
-	for round := range 18 * *onDisk {
+	for round := range 9 * max(2, *tries) {
 		used, step, pages := round%3 == 1, 0, round/3
 		if round%3 == 2 {
 			step, pages = random.IntN(30), random.IntN(8)
-		} else if round >= 9 && *onDisk == 1 {
+		} else if round >= 9 && *tries <= 2 {
 			pages = random.IntN(60)
 		}
 		t.Run(fmt.Sprintf("used=%t step=%d pages=%d", used, step, pages), func(t *testing.T) {

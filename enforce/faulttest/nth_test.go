@@ -3,20 +3,17 @@ package faulttest
 import (
 	"flag"
 	"fmt"
+	"hash/crc32"
 	"math/rand/v2"
-	"path/filepath"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/stilegate/stilegate/audit"
-	"github.com/stilegate/stilegate/store/sqlite"
 )
 
-var onDisk = flag.Int("disk", 1, "how many faults of each kind to try on a real folder")
+var tries = flag.Int("faults", 2, "how many faults of each kind to try on a real folder or database")
 
 var faults = map[string]fault{
 	"log error":          {log: true},
@@ -33,7 +30,7 @@ func TestAShiftWithoutFaults(t *testing.T) {
 	require.NoError(t, d.work(nil))
 	var ran []string
 	for _, a := range d.acts {
-		ran = append(ran, a.tool)
+		ran = append(ran, a.Tool)
 	}
 	assert.Equal(t, []string{
 		"get_order", "refund", "refund", "refund", "search", "search", "read_customer",
@@ -43,23 +40,30 @@ func TestAShiftWithoutFaults(t *testing.T) {
 	d.recovers()
 }
 
-// breaks works one shift under b, and checks what it leaves. It runs under
-// synctest, so that what the gate writes behind is written between the steps,
-// and a goroutine that outlives the gate fails the test.
-func (d *desk) breaks(b *breaker) {
-	d.breaker = b
+// settles is for between the steps of a shift under synctest. It has what the gate
+// writes behind written there, in the same order on each run.
+func settles() func() {
 	random := rand.New(rand.NewPCG(*seed, 0))
-	seen := d.work(func() {
+	return func() {
 		if synctest.Wait(); random.IntN(8) == 0 {
 			time.Sleep(1100 * time.Millisecond)
 		}
-	})
+	}
+}
+
+// breaks works one shift under b, and checks what it leaves. It runs under
+// synctest, where a goroutine that outlives the gate fails the test.
+func (d *desk) breaks(b *breaker) {
+	d.breaker = b
+	seen := d.work(settles())
 	defer func() {
 		if d.t.Failed() {
 			d.t.Logf("operation %d failed, %s; the host saw: %v", b.nth, b.hit, seen)
 		}
 	}()
-	if !b.log && !b.lasts { // only a failed log stops the gate for good
+	if b.log {
+		d.logFailed = b.when
+	} else if !b.lasts { // only a failed log stops the gate for good
 		require.NotEmpty(d.t, d.acts)
 		assert.Equal(d.t, call{Amount: 2}, d.acts[len(d.acts)-1].call, "the shift's last call runs")
 	}
@@ -68,41 +72,38 @@ func (d *desk) breaks(b *breaker) {
 
 func TestEveryOperationFails(t *testing.T) {
 	for name, f := range faults {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			n := 0
-			for more := true; more; {
-				n++
-				synctest.Test(t, func(t *testing.T) {
-					b := &breaker{fault: f, nth: n}
-					deskInMemory(t).breaks(b)
-					more = b.hit != ""
-				})
+		for _, buffered := range []bool{false, true} {
+			if buffered && !f.log {
+				continue // it changes only how the log is written
 			}
-			t.Logf("%d operations", n-1)
-			assert.Greater(t, n, 30)
-		})
+			t.Run(fmt.Sprint(name, " buffered=", buffered), func(t *testing.T) {
+				t.Parallel()
+				n := 0
+				for more := true; more; {
+					n++
+					synctest.Test(t, func(t *testing.T) {
+						d, b := deskInMemory(t), &breaker{fault: f, nth: n}
+						d.config.Buffered = buffered
+						d.breaks(b)
+						more = b.hit != ""
+					})
+				}
+				t.Logf("%d operations", n-1)
+				assert.Greater(t, n, 20)
+			})
+		}
 	}
 }
 
-func TestOperationsFailOnARealFolder(t *testing.T) {
-	for name, f := range faults {
-		all := &breaker{fault: f}
-		synctest.Test(t, func(t *testing.T) { deskInMemory(t).breaks(all) })
-		order := rand.New(rand.NewPCG(*seed, uint64(len(name)))).Perm(all.count)
-		for _, n := range order[:min(*onDisk, len(order))] {
-			t.Run(fmt.Sprint(name, " ", n+1), func(t *testing.T) {
-				t.Parallel()
-				synctest.Test(t, func(t *testing.T) {
-					dir := t.TempDir()
-					db, err := sqlite.Open(filepath.Join(dir, "state.db"))
-					require.NoError(t, err)
-					defer db.Close()
-					d := deskInMemory(t)
-					d.config.Store, d.config.Log = db, audit.Dir(dir)
-					d.breaks(&breaker{fault: f, nth: n + 1})
-				})
-			})
-		}
+// sample runs try as parallel subtests, for as many of 1 to all as -faults asks for.
+func sample(t *testing.T, name string, all int, try func(t *testing.T, n int)) {
+	t.Logf("%s: %d operations", name, all)
+	require.Greater(t, all, 20)
+	order := rand.New(rand.NewPCG(*seed, uint64(crc32.ChecksumIEEE([]byte(name))))).Perm(all)
+	for _, n := range order[:min(*tries, all)] {
+		t.Run(fmt.Sprint(name, " ", n+1), func(t *testing.T) {
+			t.Parallel()
+			try(t, n+1)
+		})
 	}
 }

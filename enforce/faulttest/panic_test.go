@@ -55,8 +55,8 @@ func TestAToolThatNeverReturnsCountsAsRun(t *testing.T) {
 			require.NoError(t, d.gate.Close())
 			outcomes := d.history().outcomes
 			require.Len(t, d.acts, 3)
-			assert.Equal(t, audit.Abandoned, outcomes[d.acts[1].entry])
-			assert.Equal(t, audit.Abandoned, outcomes[d.acts[2].entry])
+			assert.Equal(t, audit.Abandoned, outcomes[d.acts[1].Entry])
+			assert.Equal(t, audit.Abandoned, outcomes[d.acts[2].Entry])
 			d.recovers()
 		})
 	}
@@ -73,7 +73,7 @@ func TestAFactProviderThatPanicsDeniesUntilItMends(t *testing.T) {
 	require.NoError(t, d.work(nil))
 	require.NotEmpty(t, d.acts)
 	for _, a := range d.acts {
-		assert.NotEqual(t, "refund", a.tool)
+		assert.NotEqual(t, "refund", a.Tool)
 	}
 	broken = false
 	d.recovers()

@@ -2,11 +2,13 @@ package faulttest
 
 import (
 	"encoding/json"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/stilegate/stilegate/audit"
+	"github.com/stilegate/stilegate/budget"
 	"github.com/stilegate/stilegate/verdict"
 )
 
@@ -47,9 +49,12 @@ func (d *desk) audit() {
 	d.breaker = nil
 	require.NoError(d.t, d.open())
 	defer func() { assert.NoError(d.t, d.gate.Close()) }()
+	usage, err := d.gate.Usage(d.t.Context()) // first, since another process may go on refunding
+	require.NoError(d.t, err)
 	h := d.history()
 	d.checkRecords(h)
-	d.checkSpending(h)
+	d.checkApprovals(h)
+	d.checkSpending(h, usage)
 	if d.frozenAfter {
 		frozen, err := d.gate.Frozen(d.t.Context())
 		require.NoError(d.t, err)
@@ -59,41 +64,59 @@ func (d *desk) audit() {
 	d.checkMemories()
 }
 
+// mayLose reports whether a is in the one second that a buffered log can lose when it fails.
+func (d *desk) mayLose(a act) bool {
+	return d.config.Buffered && a.At.Sub(d.logFailed).Abs() <= time.Second
+}
+
 func (d *desk) checkRecords(h history) {
-	t, used := d.t, map[string]bool{}
+	t := d.t
 	for _, a := range d.acts {
-		e := h.decisions[a.entry]
-		require.NotNil(t, e, "%s ran without a record", a.tool)
-		assert.Less(t, e.Index, a.durable, "%s ran before its record was synced", a.tool)
-		assert.True(t, e.Decision.Verdict.Runs())
-		assert.Equal(t, a.tool, e.Decision.Tool)
-		require.NotNil(t, e.Content)
-		assert.Equal(t, string(a.judged), string(e.Content.Args))
-		if !a.Fails {
-			assert.NotEqual(t, audit.NoEffect, h.outcomes[a.entry], "%s had an effect", a.tool)
+		e := h.decisions[a.Entry]
+		if e == nil && d.mayLose(a) {
+			continue
 		}
-		if id := e.Decision.Held; a.tool == "wire" {
+		require.NotNil(t, e, "%s ran without a record", a.Tool)
+		assert.Less(t, e.Index, a.Durable, "%s ran before its record was synced", a.Tool)
+		assert.True(t, e.Decision.Verdict.Runs())
+		assert.Equal(t, a.Tool, e.Decision.Tool)
+		require.NotNil(t, e.Content)
+		assert.Equal(t, a.Judged, string(e.Content.Args))
+		if !a.Fails {
+			assert.NotEqual(t, audit.NoEffect, h.outcomes[a.Entry], "%s had an effect", a.Tool)
+		}
+	}
+}
+
+func (d *desk) checkApprovals(h history) {
+	t, wires, used := d.t, 0, map[string]bool{}
+	for _, a := range d.acts {
+		if a.Tool != "wire" {
+			continue
+		}
+		wires++
+		if e := h.decisions[a.Entry]; e != nil {
+			id := e.Decision.Held
 			require.Contains(t, h.approvals, id, "a wire ran without a logged approval")
 			assert.Less(t, h.approvals[id], e.Index)
 			assert.False(t, used[id], "an approval was used twice")
 			used[id] = true
 		}
 	}
+	assert.LessOrEqual(t, wires, len(d.approved), "more wires than approvals")
 }
 
 // checkSpending relies on each budget having its tool's name, and one counter.
-func (d *desk) checkSpending(h history) {
+func (d *desk) checkSpending(h history, usage []budget.Usage) {
 	spent, owed, counted := map[string]float64{}, map[string]float64{}, map[string]float64{}
 	for _, a := range d.acts {
 		if !a.Fails {
-			spent[a.tool] += float64(a.Amount)
+			spent[a.Tool] += float64(a.Amount)
 		}
-		if h.outcomes[a.entry] != audit.NoEffect { // a refund needs its entry
-			owed[a.tool] += float64(a.Amount)
+		if refunded := h.outcomes[a.Entry] == audit.NoEffect || a.Fails && d.mayLose(a); !refunded { // a refund needs its entry
+			owed[a.Tool] += float64(a.Amount)
 		}
 	}
-	usage, err := d.gate.Usage(d.t.Context())
-	require.NoError(d.t, err)
 	for _, u := range usage {
 		counted[u.Budget] += u.Used.Add(u.Leased).InexactFloat64()
 	}
@@ -106,15 +129,15 @@ func (d *desk) checkSpending(h history) {
 func (d *desk) checkMemories() {
 	t := d.t
 	for s := range d.shown {
-		ctx, session, err := d.gate.Start(t.Context(), who(s.session))
+		ctx, session, err := d.gate.Start(t.Context(), who(s.Session))
 		require.NoError(t, err)
-		if s.tool == "get_order" {
+		if s.Tool == "get_order" {
 			got := d.gate.Check(ctx, "refund", call{Order: "A1", Amount: 1})
-			assert.NotEqual(t, "own-orders", got.Rule, "%s has forgotten the order", s.session)
+			assert.NotEqual(t, "own-orders", got.Rule, "%s has forgotten the order", s.Session)
 		} else {
-			assert.Contains(t, session.Labels(), s.tool, "of %s", s.session)
-			got := d.gate.Check(ctx, "send_email", call{Text: contents[s.tool]})
-			assert.Equal(t, verdict.GuardLeak, got.Rule, "%s can send what it has from %s", s.session, s.tool)
+			assert.Contains(t, session.Labels(), s.Tool, "of %s", s.Session)
+			got := d.gate.Check(ctx, "send_email", call{Text: contents[s.Tool]})
+			assert.Equal(t, verdict.GuardLeak, got.Rule, "%s can send what it has from %s", s.Session, s.Tool)
 		}
 		require.NoError(t, session.Close())
 	}

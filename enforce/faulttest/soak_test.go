@@ -1,106 +1,101 @@
+//go:build unix
+
 package faulttest
 
 import (
-	"errors"
 	"flag"
 	"fmt"
+	"math"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/stilegate/stilegate/enforce"
-	"github.com/stilegate/stilegate/verdict"
 )
 
-var soak = flag.Int("soak", 15, "conversations for each caller in each of the soak's rounds")
-
-// converse is one conversation of mixed work, under a name of its own.
-func (d *desk) converse(random *rand.Rand) error {
-	config := who("chat")
-	config.ID = fmt.Sprintf("chat-%x", random.Uint64())
-	ctx, chat, err := d.gate.Start(d.t.Context(), config)
-	if err != nil {
-		return err
-	}
-	do := func(tool string, c call) error { return faultIn(d.do(ctx, "chat", tool, c)) }
-	err = errors.Join(
-		do("get_order", call{Order: config.ID}), do("refund", call{Order: config.ID, Amount: 1, Fails: true}),
-		do("search", call{Amount: 1}), do("read_customer", call{}), do("send_email", call{Text: contents["read_customer"]}))
-	switch helper := who("helper"); random.IntN(4) {
-	case 0:
-		var token error
-		helper.Token, token = chat.Handoff(ctx, enforce.Handoff{Agent: helper.Agent, Role: helper.Role})
-		err = errors.Join(err, token)
-		fallthrough
-	case 1:
-		helper.ID = "for-" + config.ID
-		ctx, session, startErr := d.gate.Start(ctx, helper)
-		if err = errors.Join(err, startErr); startErr == nil {
-			err = errors.Join(err, d.do(ctx, "helper", "read_notes", call{}), session.Close())
-		}
-	case 2:
-		wire := call{Order: config.ID, Amount: 1}
-		held, ok := errors.AsType[*enforce.Refusal](d.do(ctx, "chat", "wire", wire))
-		if !ok {
-			return errors.New("a wire was not held")
-		}
-		_, approveErr := d.gate.Inbox().Approve(ctx, held.ID, nil)
-		err = errors.Join(err, approveErr, d.do(ctx, "chat", "wire", wire))
-	case 3:
-		err = errors.Join(err, do("wipe", call{}), d.gate.Unfreeze(ctx, verdict.PerSession, config.ID, nil))
-	}
-	return errors.Join(err, chat.Close())
-}
+var soak = flag.Duration("soak", 2*time.Second, "how long to soak")
 
 type level struct{ heap, goroutines, descriptors int }
 
-func measure() level {
-	runtime.GC()
-	runtime.GC() // pools and cleanups take two
-	var m runtime.MemStats
-	runtime.ReadMemStats(&m)
-	open, _ := os.ReadDir("/dev/fd") // Windows has none
-	return level{int(m.HeapAlloc), runtime.NumGoroutine(), len(open)}
+func (l level) least(m level) level {
+	return level{min(l.heap, m.heap), min(l.goroutines, m.goroutines), min(l.descriptors, m.descriptors)}
 }
 
-func TestMixedWorkLeavesNothingBehind(t *testing.T) {
-	const callers, rounds = 4, 6
-	d := deskIn(t, t.TempDir())
-	require.NoError(t, d.work(nil)) // what a process sets up once
-	before := measure()
-	require.NoError(t, d.open())
-	var levels []level
-	for round := range uint64(rounds) {
-		var busy sync.WaitGroup
-		for caller := range uint64(callers) {
-			busy.Go(func() {
-				random := rand.New(rand.NewPCG(*seed, round*callers+caller))
-				for range *soak {
-					assert.NoError(t, d.converse(random))
-				}
-			})
-		}
-		busy.Wait()
-		d.acts = nil
-		levels = append(levels, measure())
+// measure takes the least of three readings, since the gate writes behind at times.
+func measure() level {
+	http.DefaultClient.CloseIdleConnections()
+	least := level{math.MaxInt, math.MaxInt, math.MaxInt}
+	for range 3 {
+		time.Sleep(20 * time.Millisecond)
+		runtime.GC()
+		var m runtime.MemStats
+		runtime.ReadMemStats(&m)
+		open, _ := os.ReadDir("/dev/fd")
+		least = least.least(level{int(m.HeapAlloc), runtime.NumGoroutine(), len(open)})
 	}
-	require.NoError(t, d.gate.Close())
-	after := measure()
-	t.Logf("before %+v, by round %+v, after %+v", before, levels, after)
+	return least
+}
 
-	// The slack is for the store's readers and for a checkpoint that is being written.
-	warm, last := levels[2], levels[rounds-1]
-	// A quarter of the conversations make a token, and verified ones are cached up to a bound.
-	cached := min((rounds-3)*callers**soak/4*4<<10, 12<<20)
-	assert.Less(t, last.heap, warm.heap+cached+1<<20)
-	assert.LessOrEqual(t, last.goroutines, warm.goroutines+10)
-	assert.LessOrEqual(t, last.descriptors, warm.descriptors+12)
-	assert.LessOrEqual(t, after.goroutines, before.goroutines+1)
-	assert.LessOrEqual(t, after.descriptors, before.descriptors)
-	d.history()
+// round has four callers hold conversations and run every errand, until the time is up.
+func (o *office) round(t *testing.T, random *rand.Rand, length time.Duration) (turns int) {
+	var callers sync.WaitGroup
+	var done atomic.Int64
+	end := time.Now().Add(length)
+	for range 4 {
+		random := rand.New(rand.NewPCG(random.Uint64(), 0))
+		callers.Go(func() {
+			for n := 0; !t.Failed() && (n == 0 || time.Now().Before(end)); n++ {
+				require.NoError(t, o.converse(random))
+				for _, errand := range errands {
+					name := fmt.Sprintf("chat-%x", random.Uint64())
+					ctx, session, err := o.gate.Start(t.Context(), who(name))
+					require.NoError(t, err)
+					errand(ctx, t, o, name)
+					require.NoError(t, session.Close())
+				}
+				done.Add(1)
+			}
+		})
+	}
+	callers.Wait()
+	assert.Len(t, o.ran(), 8, "each tool has run")
+	o.witness = witness{}
+	return int(done.Load())
+}
+
+func TestSoak(t *testing.T) {
+	const rounds = 8
+	random := rand.New(rand.NewPCG(*seed, 0))
+	t.Run("what a process sets up once", func(t *testing.T) { openOffice(t).round(t, random, 0) })
+	before := measure()
+	t.Run("levels", func(t *testing.T) {
+		o := openOffice(t)
+		var levels [rounds]level
+		var turns [rounds]int
+		for i := range rounds {
+			turns[i] = turns[max(0, i-1)] + o.round(t, random, *soak/rounds)
+			levels[i] = measure()
+			t.Logf("after %d turns: %+v", turns[i], levels[i])
+		}
+		// One reading can catch a buffer in use, so each end of the comparison takes the lower of two.
+		middle, end := levels[2].least(levels[3]), levels[6].least(levels[7])
+		// Each turn verifies a token, and up to 8,192 of those are remembered.
+		remembered := (min(turns[7], 8192) - min(turns[2], 8192)) * 4 << 10
+		assert.Less(t, end.heap, middle.heap+remembered+1<<20, "heap")
+		// The slack is for idle connections.
+		assert.LessOrEqual(t, end.goroutines, middle.goroutines+20, "goroutines")
+		assert.LessOrEqual(t, end.descriptors, middle.descriptors+15, "descriptors")
+		o.history()
+	})
+	after := measure()
+	t.Logf("before the gate %+v, after it %+v", before, after)
+	assert.Less(t, after.heap, before.heap+1<<20, "heap")
+	assert.LessOrEqual(t, after.goroutines, before.goroutines, "goroutines")
+	assert.LessOrEqual(t, after.descriptors, before.descriptors, "descriptors")
 }
