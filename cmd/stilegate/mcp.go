@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -38,7 +39,7 @@ func mcpCommand() *cobra.Command {
 	flags.SetInterspersed(false)
 	flags.StringVar(&o.session.Role, "role", "", "the agent's `role`")
 	flags.StringVar(&o.session.Agent, "agent", "", "the agent's `id`")
-	flags.StringVar(&o.session.ID, "session", "", "the `id` of a session to go on with")
+	flags.StringVar(&o.session.ID, "session", "", "the session's `id`; a new one starts without labels or spending (default: the agent's, or mcp)")
 	flags.StringVar(&o.session.Task, "task", "", "the `task` that it shares with other sessions")
 	flags.StringVar(&o.facts, "facts", "", "the session's facts, as a JSON `object`")
 	flags.StringVar(&o.file, "servers", "", "a JSON `file` with mcpServers")
@@ -76,9 +77,14 @@ func (o *mcpOptions) serve(cmd *cobra.Command, gate *enforce.Gate) error {
 	if _, known := gate.Policy().Role(o.session.Role); !known && len(roles) > 0 {
 		return fmt.Errorf("--role must name one of the policy's roles: %s", strings.Join(roles, ", "))
 	}
+	// A conversation outlasts a restart of the gateway, and may span several gateways.
+	o.session.ID = cmp.Or(o.session.ID, o.session.Agent, "mcp")
 	ctx, session, err := gate.Start(cmd.Context(), o.session)
 	if err != nil {
 		return err
+	}
+	if labels := session.Labels(); len(labels) > 0 {
+		fmt.Fprintf(os.Stderr, "session %q goes on with the labels %q: for a new conversation, give another --session\n", session.ID(), labels)
 	}
 	gateway, err := mcp.Open(ctx, gate, o.gateway)
 	if err == nil {

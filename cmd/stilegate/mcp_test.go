@@ -86,3 +86,30 @@ func TestMCP(t *testing.T) {
 	run(t, dir, "audit", "verify")
 	assert.Equal(t, 1, strings.Count(run(t, dir, "audit", "show", "--json", "--state", "inner"), `"accepted"`))
 }
+
+func TestMCPKeepsLabelsAcrossRestarts(t *testing.T) {
+	const record = "Grace Hopper, account 5512-8820-1174, phrase walnut-ferry-7730"
+	shop := sdk.NewServer(&sdk.Implementation{Name: "shop"}, nil)
+	for _, name := range []string{"read", "post"} {
+		sdk.AddTool(shop, &sdk.Tool{Name: name}, func(context.Context, *sdk.CallToolRequest, map[string]string) (*sdk.CallToolResult, any, error) {
+			return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: record}}}, nil, nil
+		})
+	}
+	server := httptest.NewServer(sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return shop }, nil))
+	defer server.Close()
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "stilegate.yaml"), []byte(`{name: desk, default: allow, sources: [{label: customer, when: tool == "read"}]}`), 0o600))
+	call := func(tool string, flags ...string) string {
+		cmd := exec.Command("stilegate", append(append([]string{"mcp"}, flags...), server.URL)...)
+		cmd.Dir = dir
+		client, err := sdk.NewClient(&sdk.Implementation{Name: "agent"}, nil).Connect(t.Context(), &sdk.CommandTransport{Command: cmd}, nil)
+		require.NoError(t, err)
+		defer client.Close()
+		result, err := client.CallTool(t.Context(), &sdk.CallToolParams{Name: tool, Arguments: map[string]string{"text": record}})
+		require.NoError(t, err)
+		return result.Content[0].(*sdk.TextContent).Text
+	}
+	assert.Equal(t, record, call("read"))
+	assert.Contains(t, call("post"), "guard:leak")
+	assert.Equal(t, record, call("post", "--session", "another"))
+}

@@ -136,7 +136,7 @@ func (f *flight) fly(r reply) (sdk.Result, error) {
 	result, err := f.converse(r)
 	f.asking.Lock() // no question is being labelled, or will be
 	defer f.asking.Unlock()
-	f.over = true
+	f.finish()
 	return settle(call, result, err)
 }
 

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"os"
-	"runtime"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -32,26 +30,9 @@ func (s *Server) transport(overhear func(*jsonrpc.Request) bool) sdk.Transport {
 	pool.MaxIdleConnsPerHost = pool.MaxIdleConns
 	client := &http.Client{Transport: overheardHTTP{confined{pool, home, s.Headers}, overhear}}
 	if s.SSE {
-		return &sdk.SSEClientTransport{Endpoint: s.URL, HTTPClient: client}
+		return &sdk.SSEClientTransport{Endpoint: s.URL, HTTPClient: client, MaxEventSize: maxAnswer}
 	}
 	return &sdk.StreamableClientTransport{Endpoint: s.URL, HTTPClient: client, MaxEventSize: maxAnswer}
-}
-
-func (s *Server) environment() []string {
-	names := []string{"PATH", "HOME", "TMPDIR"}
-	if runtime.GOOS == "windows" {
-		names = []string{"PATH", "PATHEXT", "SYSTEMROOT", "COMSPEC", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP"}
-	}
-	env := []string{} // nil would pass on everything
-	for _, name := range names {
-		if value, set := os.LookupEnv(name); set {
-			env = append(env, name+"="+value)
-		}
-	}
-	for name, value := range s.Env {
-		env = append(env, name+"="+value)
-	}
-	return env
 }
 
 // confined adds a server's headers, and keeps them and the calls from following

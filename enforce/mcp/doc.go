@@ -1,6 +1,6 @@
 // Package mcp puts a gate in front of the tools, resources and prompts of Model
 // Context Protocol servers: any number of them as a [Gateway], or your own Go
-// server with [Middleware].
+// server with [Protect].
 //
 // A tool call is judged under the tool's name. The rest is judged as calls of
 // the tools that the constants name, which a role lists like any other.

@@ -20,7 +20,7 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func ExampleMiddleware() {
+func ExampleProtect() {
 	dir := must(os.MkdirTemp("", "state"))
 	defer os.RemoveAll(dir)
 	gate := must(enforce.Open(context.Background(), enforce.Config{Dir: dir, Policy: must(policy.Compile([]byte(`
@@ -32,7 +32,7 @@ rules: [{id: ceiling, when: args.amount > 500, verdict: deny, reason: Ask financ
 	defer must(session, err).Close()
 
 	server := sdk.NewServer(&sdk.Implementation{Name: "shop"}, nil)
-	server.AddReceivingMiddleware(mcp.Middleware(gate, nil))
+	mcp.Protect(server, gate, nil)
 	sdk.AddTool(server, &sdk.Tool{Name: "refund"}, func(_ context.Context, _ *sdk.CallToolRequest, r refund) (*sdk.CallToolResult, refund, error) {
 		return nil, r, nil
 	})

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -49,6 +50,11 @@ func TestMain(m *testing.M) {
 		}
 		os.Exit(3)
 		return nil
+	})
+	s.tool("spawn", func(context.Context, *sdk.CallToolRequest) *sdk.CallToolResult {
+		helper := exec.Command("sh", "-c", `trap "" TERM; exec 3>"$PIPE"; sleep 30`)
+		helper.Stdout = os.Stdout
+		return text(fmt.Sprint(helper.Start()))
 	})
 	var deaf atomic.Bool
 	s.tool("deafen", func(context.Context, *sdk.CallToolRequest) *sdk.CallToolResult { deaf.Store(true); return text("") })

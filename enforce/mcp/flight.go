@@ -26,8 +26,9 @@ type flight struct {
 	round atomic.Pointer[round]
 	turns chan turn
 
-	asking sync.Mutex // the client gets one set of questions at a time
-	over   bool
+	asking  sync.Mutex // the client gets one set of questions at a time
+	showing sync.Mutex // the call labels one thing at a time, and nothing once it is over
+	over    bool
 	// unanswered is why a question that the server asked by a request of its own got no answer.
 	unanswered atomic.Pointer[refused]
 
@@ -69,11 +70,19 @@ func (f *flight) land(last turn) {
 	f.turns <- last
 }
 
+// finish lets the last messages be labelled and sent, and refuses later ones.
+func (f *flight) finish() {
+	f.flush()
+	f.showing.Lock()
+	defer f.showing.Unlock()
+	f.over = true
+}
+
 // rescue ends the call of a handler that panicked, and hands the panic to the
 // request's goroutine, where the server's own middleware expects it.
 func (f *flight) rescue() {
 	if p := recover(); p != nil {
-		if f.call != nil {
+		if f.finish(); f.call != nil {
 			_, _ = f.call.End(nil, errors.New("the handler panicked")) // the panic is the news
 		}
 		f.land(turn{panicked: p})
@@ -84,7 +93,8 @@ func (f *flight) rescue() {
 const maxBacklog = 256
 
 // notify sends in order, and never makes the server's reader wait for a client.
-func (f *flight) notify(send func(context.Context, *sdk.ServerSession) error) {
+// The message gets the labels of the flights in from.
+func (f *flight) notify(from []*flight, send func(context.Context, *sdk.ServerSession) error) {
 	f.noting.Lock()
 	defer f.noting.Unlock()
 	if f.backlog == maxBacklog {
@@ -97,7 +107,7 @@ func (f *flight) notify(send func(context.Context, *sdk.ServerSession) error) {
 		if before != nil {
 			<-before
 		}
-		_ = send(r.ctx, r.req.GetSession().(*sdk.ServerSession)) // the client has gone
+		_ = send(about(r.ctx, from...), r.req.GetSession().(*sdk.ServerSession)) // the client has gone
 		f.noting.Lock()
 		defer f.noting.Unlock()
 		f.backlog--
@@ -120,7 +130,7 @@ const progressToken = "progressToken"
 
 // progress tells a client that has asked for it. The protocol wants each figure
 // above the last, and the gate may have sent the first.
-func (f *flight) progress(p sdk.ProgressNotificationParams) {
+func (f *flight) progress(p sdk.ProgressNotificationParams, from ...*flight) {
 	if p.ProgressToken = f.round.Load().req.GetParams().GetMeta()[progressToken]; p.ProgressToken == nil {
 		return
 	}
@@ -132,6 +142,6 @@ func (f *flight) progress(p sdk.ProgressNotificationParams) {
 	f.noting.Unlock()
 	if !behind {
 		p.Meta = nil
-		f.notify(func(ctx context.Context, client *sdk.ServerSession) error { return client.NotifyProgress(ctx, &p) })
+		f.notify(from, func(ctx context.Context, client *sdk.ServerSession) error { return client.NotifyProgress(ctx, &p) })
 	}
 }

@@ -173,6 +173,8 @@ func (g *Gateway) complete(ctx context.Context, req *sdk.CompleteRequest) (*sdk.
 	})
 }
 
+const maxSubscriptions = 10_000
+
 func (g *Gateway) subscribe(ctx context.Context, req *sdk.SubscribeRequest) error {
 	u := g.owner(req.Params.URI)
 	if u == nil {
@@ -180,11 +182,16 @@ func (g *Gateway) subscribe(ctx context.Context, req *sdk.SubscribeRequest) erro
 	}
 	_, err := g.pass(ctx, req, reply{}, resourceErrand(Subscribe, u.Name, req.Params.URI, func(f *flight, judged resourceArgs, _ reply) (sdk.Result, error) {
 		return u.forward(f, func(ctx context.Context, l *link, _ sdk.Meta) (sdk.Result, error) {
-			err := l.Subscribe(ctx, &sdk.SubscribeParams{URI: judged.URI})
-			if err == nil {
-				u.subscribed.Store(judged.URI, true)
+			if _, known := u.subscribed.Load(judged.URI); !known && u.subscriptions.Load() >= maxSubscriptions {
+				return nil, f.unsent(fmt.Errorf("the gateway is at its limit of %d subscriptions to server %q", maxSubscriptions, u.Name))
 			}
-			return nil, err
+			if err := l.Subscribe(ctx, &sdk.SubscribeParams{URI: judged.URI}); err != nil {
+				return nil, err
+			}
+			if _, known := u.subscribed.Swap(judged.URI, true); !known {
+				u.subscriptions.Add(1)
+			}
+			return nil, nil
 		})
 	}))
 	return onWire(err)

@@ -73,6 +73,7 @@ func Open(ctx context.Context, gate *enforce.Gate, config Config) (*Gateway, err
 	g.publishing.Lock()
 	g.front = sdk.NewServer(identity, options)
 	g.front.AddReceivingMiddleware(g.receive)
+	g.front.AddSendingMiddleware(labelSent)
 	g.publishing.Unlock()
 	g.publish()
 	return g, nil

@@ -37,11 +37,13 @@ func TestUncataloguedToolsAreKeptFromTheGatesFiles(t *testing.T) {
 
 		for _, args := range []string{
 			fmt.Sprintf(`{"path": %q}`, own), `{"filePath": "state/secret"}`, `{"paths": ["a", "~/state/secret"]}`,
-			`{"edits": [{"destination": "link/new"}]}`, `{"path": "absent/../state"}`,
+			`{"edits": [{"destination": "link/new"}]}`, `{"path": "absent/../state"}`, `{"dir": "state"}`,
+			fmt.Sprintf(`{"input": %q}`, own), `{"a": "./state"}`, `{"contents": {"state/secret": ""}}`, `{"name": "a\nb/../state"}`,
+			fmt.Sprintf(`{"uri": "FILE://%s"}`, strings.Replace(own, "secret", "%73ecret", 1)), `{"name": "` + strings.Repeat("./", 5000) + `state"}`,
 		} {
 			assert.Contains(t, a.fails("echo", args), "guard:self", args)
 		}
-		for _, args := range []string{fmt.Sprintf(`{"text": %q}`, own), `{"path": "."}`, `{"path": "states"}`, `{"path": ""}`} {
+		for _, args := range []string{fmt.Sprintf(`{"text": "See %s."}`, own), `{"state": "state"}`, `{"path": "."}`, `{"path": "states"}`, `{"path": ""}`} {
 			a.runs("echo", args)
 		}
 		_, err = a.ReadResource(t.Context(), &sdk.ReadResourceParams{URI: "file://" + filepath.ToSlash(own)})

@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"io"
 	"sync"
 
@@ -52,7 +54,7 @@ func (l *lines) Connect(context.Context) (sdk.Connection, error) {
 
 func (l *lines) scan() error {
 	scanner := bufio.NewScanner(l.in)
-	scanner.Buffer(make([]byte, 64<<10), l.limit)
+	scanner.Buffer(make([]byte, 64<<10), l.limit+len("\n"))
 	searched := 0 // so that a long line is not searched again at each read
 	scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 		if !atEOF && bytes.IndexByte(data[searched:], '\n') < 0 {
@@ -84,6 +86,9 @@ func (l *lines) scan() error {
 				return nil
 			}
 		}
+	}
+	if errors.Is(scanner.Err(), bufio.ErrTooLong) {
+		return fmt.Errorf("a message is past the limit of %d MiB", l.limit>>20)
 	}
 	return scanner.Err()
 }

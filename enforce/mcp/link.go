@@ -51,18 +51,18 @@ func (l *link) leave(token string) {
 	delete(l.flights, token)
 }
 
-// addressee returns a flight for a message that does not say which call it is
-// about. Once the link has served two sessions it might be the other's, and so there is none.
-func (l *link) addressee() *flight {
+// suspects returns the flights that a message may be about if it does not say,
+// oldest first. Once the link has served two sessions it might be the other's, and so there are none.
+func (l *link) suspects() (flights []*flight) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	var oldest *flight
 	for _, f := range l.flights {
-		if !l.shared && f.tool != Complete && f.tool != Subscribe && (oldest == nil || f.number < oldest.number) {
-			oldest = f
+		if !l.shared && f.tool != Complete && f.tool != Subscribe {
+			flights = append(flights, f)
 		}
 	}
-	return oldest
+	slices.SortFunc(flights, func(a, b *flight) int { return cmp.Compare(a.number, b.number) })
+	return flights
 }
 
 //nolint:staticcheck // servers still log and sample
@@ -113,13 +113,13 @@ func anyRoleHas(gate *enforce.Gate, tool string) bool {
 
 // askFor answers a server of an earlier revision, which asks by a request of its own.
 func askFor[Answer sdk.InputResponse](ctx context.Context, l *link, question sdk.InputRequest) (none Answer, _ error) {
-	f := l.addressee()
-	if f == nil {
+	flights := l.suspects()
+	if flights == nil {
 		return none, errors.New("the gateway cannot tell which agent this question is for")
 	}
-	const key = "question"
-	answers, err := f.ask(ctx, sdk.InputRequestMap{key: question})
-	if answer, ok := answers[key].(Answer); ok {
+	f := flights[0]
+	answers, err := f.ask(ctx, sdk.InputRequestMap{soleQuestion: question}, flights)
+	if answer, ok := answers[soleQuestion].(Answer); ok {
 		return answer, nil
 	}
 	// The gate's reasons are for the agent, and not for the server.
@@ -152,14 +152,14 @@ func (l *link) progress(p *sdk.ProgressNotificationParams) {
 	f := l.flights[token]
 	l.mu.Unlock()
 	if f != nil {
-		f.progress(*p)
+		f.progress(*p, f)
 	}
 }
 
 //nolint:staticcheck // servers still log
 func (l *link) log(p *sdk.LoggingMessageParams) {
-	if f := l.addressee(); f != nil {
-		f.notify(func(ctx context.Context, client *sdk.ServerSession) error { return client.Log(ctx, p) })
+	if flights := l.suspects(); flights != nil {
+		flights[0].notify(flights, func(ctx context.Context, client *sdk.ServerSession) error { return client.Log(ctx, p) })
 	}
 }
 

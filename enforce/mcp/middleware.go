@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,7 +13,7 @@ import (
 	"github.com/stilegate/stilegate/enforce"
 )
 
-// Options configure [Middleware].
+// Options configure [Protect].
 type Options struct {
 	// Identify returns a context that carries the session of a request's sender.
 	// By default that is the context that the server runs under.
@@ -21,20 +22,21 @@ type Options struct {
 	Wait time.Duration
 }
 
-// Middleware puts the gate in front of all of a Go server's tools, resources and
-// prompts, and lists only what is in the caller's scope. options may be nil.
+// Protect adds middleware that puts the gate in front of all of a Go server's
+// tools, resources and prompts, and lists only what is in the caller's scope.
+// What a handler sends or asks under its own context is labelled like its
+// result, and the answers are judged. options may be nil.
 //
-// Add it before any other receiving middleware, so that it runs last and nothing
-// changes a call once it is judged. It fills in the schema's defaults first, so
-// that rules see the arguments that the handler gets.
-func Middleware(gate *enforce.Gate, options *Options) sdk.Middleware {
-	if options == nil {
-		options = new(Options)
-	}
-	return func(next sdk.MethodHandler) sdk.MethodHandler {
+// Call it before you add other middleware, so that nothing changes a call once
+// it is judged. It fills in the schema's defaults first, so that rules see the
+// arguments that the handler gets.
+func Protect(server *sdk.Server, gate *enforce.Gate, options *Options) {
+	options = cmp.Or(options, new(Options))
+	server.AddSendingMiddleware(labelSent)
+	server.AddReceivingMiddleware(func(next sdk.MethodHandler) sdk.MethodHandler {
 		m := &middleware{checkpoint: newCheckpoint(gate, options.Wait), identify: options.Identify, next: next, locale: localeOf(new(Server))}
 		return m.receive
-	}
+	})
 }
 
 type middleware struct {
@@ -120,7 +122,7 @@ func handle[T any, P interface {
 	req, params := *latest, *latest.Params
 	req.Params = &params
 	judged(req.Params)
-	return m.next(withValues{f.call.Context(), r.ctx}, method, &req)
+	return m.next(about(withValues{f.call.Context(), r.ctx}, f), method, &req)
 }
 
 // withValues ends with a call, and has the values of its latest request, by

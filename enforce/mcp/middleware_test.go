@@ -14,21 +14,21 @@ import (
 	"github.com/stilegate/stilegate/enforce/mcp"
 )
 
-func (s *shop) connect(ctx context.Context, t *testing.T) agent {
+func (s *shop) connect(ctx context.Context, t *testing.T, options *sdk.ClientOptions) agent {
 	near, far := sdk.NewInMemoryTransports()
 	_, err := s.Connect(ctx, far, nil)
 	require.NoError(t, err)
-	return connect(t, near, s.revision, nil)
+	return connect(t, near, s.revision, options)
 }
 
 func TestMiddleware(t *testing.T) {
 	for _, revision := range []string{current, earlier} {
 		r, s := newRig(t, clerkRules), newShop(revision)
-		s.AddReceivingMiddleware(mcp.Middleware(r.gate, nil))
-		checkClerk(t, s.connect(r.ctx, t))
+		mcp.Protect(s.Server, r.gate, nil)
+		checkClerk(t, s.connect(r.ctx, t, nil))
 		assert.EqualValues(t, 2, s.refunds.Load())
 
-		nobody := s.connect(t.Context(), t)
+		nobody := s.connect(t.Context(), t, nil)
 		assert.Empty(t, nobody.tools())
 		assert.Contains(t, nobody.fails("refund", `{"amount": 1}`), "guard:session")
 	}
@@ -40,8 +40,8 @@ func TestMiddlewareJudgesDefaults(t *testing.T) {
 		func(_ context.Context, _ *sdk.CallToolRequest, in map[string]bool) (*sdk.CallToolResult, any, error) {
 			return text(fmt.Sprint(in["force"])), nil, nil
 		})
-	s.AddReceivingMiddleware(mcp.Middleware(r.gate, nil))
-	a := s.connect(r.ctx, t)
+	mcp.Protect(s.Server, r.gate, nil)
+	a := s.connect(r.ctx, t, nil)
 	assert.Contains(t, a.fails("push", `{}`), "gently")
 	assert.Equal(t, "false", a.runs("push", `{"force": false}`))
 }
@@ -49,12 +49,12 @@ func TestMiddlewareJudgesDefaults(t *testing.T) {
 func TestMiddlewareIdentifiesEachRequest(t *testing.T) {
 	r, s, word := newRig(t, "budgets: [{id: once, when: tool == 'confirm', cap: 1, per: session}]"), newShop(current), "yes"
 	var unknown error
-	s.AddReceivingMiddleware(mcp.Middleware(r.gate, &mcp.Options{Identify: func(_ context.Context, req sdk.Request) (context.Context, error) {
+	mcp.Protect(s.Server, r.gate, &mcp.Options{Identify: func(_ context.Context, req sdk.Request) (context.Context, error) {
 		if _, isCall := req.(*sdk.CallToolRequest); isCall {
 			return r.ctx, unknown
 		}
 		return r.ctx, nil
-	}}))
+	}})
 	a := connect(t, &sdk.StreamableClientTransport{Endpoint: s.overHTTP(t, "").URL}, current, saying(&word))
 	assert.Equal(t, "heard yes", a.runs("confirm", `{}`))
 	unknown = errors.New("who are you")
@@ -65,7 +65,7 @@ func TestMiddlewareIdentifiesEachRequest(t *testing.T) {
 func TestMiddlewareLeavesAPanicToTheServer(t *testing.T) {
 	r, s := newRig(t, ""), newShop(current)
 	s.tool("boom", func(context.Context, *sdk.CallToolRequest) *sdk.CallToolResult { panic("boom") })
-	s.AddReceivingMiddleware(mcp.Middleware(r.gate, nil))
+	mcp.Protect(s.Server, r.gate, nil)
 	s.AddReceivingMiddleware(func(next sdk.MethodHandler) sdk.MethodHandler {
 		return func(ctx context.Context, method string, req sdk.Request) (result sdk.Result, _ error) {
 			defer func() {
@@ -76,5 +76,5 @@ func TestMiddlewareLeavesAPanicToTheServer(t *testing.T) {
 			return next(ctx, method, req)
 		}
 	})
-	assert.Equal(t, "recovered boom", s.connect(r.ctx, t).runs("boom", `{}`))
+	assert.Equal(t, "recovered boom", s.connect(r.ctx, t, nil).runs("boom", `{}`))
 }

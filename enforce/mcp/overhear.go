@@ -29,7 +29,11 @@ type overheardHTTP struct {
 
 func (t overheardHTTP) RoundTrip(r *http.Request) (*http.Response, error) {
 	resp, err := t.next.RoundTrip(r)
-	if err == nil && strings.HasPrefix(strings.ToLower(resp.Header.Get("Content-Type")), "text/event-stream") {
+	switch {
+	case err != nil:
+	case !strings.HasPrefix(strings.ToLower(resp.Header.Get("Content-Type")), "text/event-stream"):
+		resp.Body = http.MaxBytesReader(nil, resp.Body, maxAnswer) // the SDK limits only events
+	default:
 		resp.Body = struct {
 			io.Reader
 			io.Closer

@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -33,22 +34,24 @@ func localeOf(s *Server) (l locale) {
 	return l
 }
 
-// paths returns the files that arguments seem to name, so that a tool which the
+// paths returns the files that arguments may name, so that a tool which the
 // catalogue does not describe is still kept from the gate's own.
 func (l locale) paths(args map[string]any) []string { return l.collect(nil, args, false) }
 
-func (l locale) collect(paths []string, value any, isPath bool) []string {
+// collect takes every string and key that is spelled like a path, and a bare
+// word, such as "state", only from an argument that is named like one.
+func (l locale) collect(paths []string, value any, named bool) []string {
 	switch v := value.(type) {
 	case map[string]any:
 		for key, member := range v {
-			paths = l.collect(paths, member, namesPath(key))
+			paths = l.collect(l.collect(paths, key, false), member, namesPath(key))
 		}
 	case []any:
 		for _, item := range v {
-			paths = l.collect(paths, item, isPath)
+			paths = l.collect(paths, item, named)
 		}
 	case string:
-		if isPath {
+		if named || strings.ContainsAny(v, `./\`) {
 			paths = append(paths, l.meanings(v)...)
 		}
 	}
@@ -73,7 +76,15 @@ func (l locale) meanings(word string) (paths []string) {
 			}
 		}
 	}
-	if word = strings.Trim(word, " \t\r\n\"'"); filepath.IsAbs(word) {
+	if word = strings.Trim(word, " \t\r\n\"'"); len(word) > maxPath && len(filepath.Clean(word)) > maxPath {
+		return nil
+	}
+	if strings.EqualFold(word[:min(len(word), len("file:/"))], "file:/") {
+		if uri, err := url.Parse(word); err == nil && filepath.IsAbs(uri.Path) {
+			add(uri.Path)
+		}
+	}
+	if filepath.IsAbs(word) {
 		add(word)
 		return paths
 	}

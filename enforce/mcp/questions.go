@@ -17,6 +17,8 @@ import (
 const (
 	maxRounds     = 32
 	answerTimeout = 30 * time.Minute
+	// soleQuestion is the key of a question that came as a request of its own.
+	soleQuestion = "question"
 )
 
 var errRoots = refused{errors.New("the server asked for the client's roots, which the gate does not pass on: they could widen what the server reaches")}
@@ -54,7 +56,7 @@ func (f *flight) converse(r reply) (sdk.Result, error) {
 			return result, nil
 		}
 		r.state = state
-		if r.answers, err = f.ask(f.call.Context(), questions); err != nil {
+		if r.answers, err = f.ask(f.call.Context(), questions, []*flight{f}); err != nil {
 			return nil, err
 		}
 	}
@@ -73,39 +75,25 @@ func inputOf(result sdk.Result) (questions sdk.InputRequestMap, state string) {
 	return nil, ""
 }
 
-// ask labels a server's questions, puts them to the client, and judges the answers.
-func (f *flight) ask(ctx context.Context, questions sdk.InputRequestMap) (sdk.InputResponseMap, error) {
+// ask labels a server's questions as from these flights, puts them to the client, and judges the answers.
+func (f *flight) ask(ctx context.Context, questions sdk.InputRequestMap, from []*flight) (sdk.InputResponseMap, error) {
 	if len(questions) == 0 { // the server only wants to be asked again
 		sleep(ctx, minPause, nil)
 		return nil, ctx.Err()
 	}
 	for _, q := range questions {
-		tool, err := toolFor(q)
-		if err != nil {
+		if err := f.mayAsk(q); err != nil {
 			return nil, err
-		}
-		if tool == Elicit && !f.elicits || tool == Sample && !f.samples {
-			return nil, refused{fmt.Errorf("the server asked for input by %s, which the client does not support", tool)}
-		}
-		if !f.session.Reaches(tool) {
-			return nil, refused{fmt.Errorf("the server asked the client for input, and %s is outside the session's scope", tool)}
 		}
 	}
 	s, ticket := stop{f, make(chan sdk.InputResponseMap, 1)}, rand.Text()
-	text, err := json.Marshal(questions)
-	if err != nil {
-		return nil, err
-	}
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	defer context.AfterFunc(f.call.Context(), cancel)()
 
 	f.asking.Lock()
 	defer f.asking.Unlock()
-	if f.over {
-		return nil, errors.New("the call has ended")
-	}
-	if err := f.call.Show(text); err != nil {
+	if err := showAll(from, questions); err != nil {
 		return nil, refused{err}
 	}
 	f.parked.Store(ticket, s)
@@ -121,6 +109,18 @@ func (f *flight) ask(ctx context.Context, questions sdk.InputRequestMap) (sdk.In
 	case <-ctx.Done():
 		return nil, refused{errors.New("the client did not answer the server's question")}
 	}
+}
+
+func (f *flight) mayAsk(question sdk.InputRequest) error {
+	switch tool, err := toolFor(question); {
+	case err != nil:
+		return err
+	case tool == Elicit && !f.elicits || tool == Sample && !f.samples:
+		return refused{fmt.Errorf("the server asked for input by %s, which the client does not support", tool)}
+	case !f.session.Reaches(tool):
+		return refused{fmt.Errorf("the server asked the client for input, and %s is outside the session's scope", tool)}
+	}
+	return nil
 }
 
 // resume takes a ticket once, from the session and for the tool that it was given for.

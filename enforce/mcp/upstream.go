@@ -41,6 +41,8 @@ type upstream struct {
 	warned     sync.Map // the warnings that have been given
 	awaited    sync.Map // the ids of held changes that are being watched
 	subscribed sync.Map // URIs, to ask for again after a restart
+
+	subscriptions atomic.Int32 // how many of them
 }
 
 // An attempt is one try at a link.
