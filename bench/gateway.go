@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -27,11 +28,24 @@ func init() {
 		return
 	}
 	server := sdk.NewServer(&sdk.Implementation{Name: "orders"}, &sdk.ServerOptions{SupportedProtocolVersions: []string{revision}})
-	sdk.AddTool(server, &sdk.Tool{Name: "refund"}, func(_ context.Context, _ *sdk.CallToolRequest, o order) (*sdk.CallToolResult, any, error) {
-		return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: "refunded " + o.ID}}}, nil, nil
-	})
+	if os.Args[len(os.Args)-1] == "relay" {
+		relayTo(server, revision)
+	} else {
+		sdk.AddTool(server, &sdk.Tool{Name: "refund"}, func(_ context.Context, _ *sdk.CallToolRequest, o order) (*sdk.CallToolResult, any, error) {
+			return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: "refunded " + o.ID}}}, nil, nil
+		})
+	}
 	check(server.Run(context.Background(), &sdk.StdioTransport{}))
 	os.Exit(0)
+}
+
+// relayTo makes front a second hop that checks and records nothing.
+func relayTo(front *sdk.Server, revision string) {
+	back := must(sdk.NewClient(&sdk.Implementation{Name: "relay"}, nil).Connect(context.Background(),
+		&sdk.CommandTransport{Command: exec.Command(must(os.Executable()))}, &sdk.ClientSessionOptions{ProtocolVersion: revision}))
+	front.AddTool(&sdk.Tool{Name: "refund", InputSchema: object{"type": "object"}}, func(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+		return back.CallTool(ctx, &sdk.CallToolParams{Name: req.Params.Name, Arguments: req.Params.Arguments})
+	})
 }
 
 // gateway sets a call through "stilegate mcp" against one straight to the same
@@ -70,9 +84,10 @@ rules: [{id: ceiling, when: tool == "refund" && args.amount > 500, verdict: deny
 		}
 		gated, first := through("the gateway", exec.Command(program, "mcp", "--buffered", "--role", "clerk", "--env", revisionVariable, "--", server))
 		direct, second := through("a direct call", exec.Command(server))
-		times := b.race(gated, direct)
+		relayed, third := through("the SDK's relay", exec.Command(server, "relay"))
+		times := b.race(gated, direct, relayed)
 		b.within("An MCP call through the gateway, revision "+revision, times[0], times[1], 2.2)
-		check(first.Close())
-		check(second.Close())
+		b.beside("The same, against a relay on the SDK with no gate", times[0], times[2])
+		check(errors.Join(first.Close(), second.Close(), third.Close()))
 	}
 }

@@ -156,19 +156,25 @@ func (l *lines) Write(ctx context.Context, message jsonrpc.Message) error {
 			text = append(append([]byte("["), bytes.Join(b.responses, []byte(","))...), ']')
 		}
 	}
+	if ctx.Done() == nil {
+		return l.send(text)
+	}
 	// A peer that has stopped reading must not keep a call from being cancelled. The line is still written whole.
 	written := make(chan error, 1)
-	go func() {
-		_, err := l.out.Write(append(text, '\n'))
-		<-l.writing
-		written <- err
-	}()
+	go func() { written <- l.send(text) }()
 	select {
 	case err := <-written:
 		return err
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// send writes a line, and ends the turn to write.
+func (l *lines) send(text []byte) error {
+	_, err := l.out.Write(append(text, '\n'))
+	<-l.writing
+	return err
 }
 
 func (l *lines) Close() error      { return l.close() }

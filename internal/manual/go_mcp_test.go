@@ -62,7 +62,7 @@ func TestMiddleware(t *testing.T) {
 	standardStreams(t)
 
 	server := sdk.NewServer(&sdk.Implementation{Name: "shop"}, nil)
-	server.AddReceivingMiddleware(mcp.Middleware(gate, nil))
+	mcp.Protect(server, gate, nil)
 	err := server.Run(ctx, &sdk.StdioTransport{})
 	require.NoError(t, err)
 }
