@@ -42,7 +42,7 @@ func serveCommand() *cobra.Command {
 	f.StringVar(&o.Address, "listen", server.DefaultAddress, "the `address` and port; any but loopback needs TLS")
 	f.StringVar(&o.certificate, "tls-cert", "", "the certificate chain's PEM `file`")
 	f.StringVar(&o.key, "tls-key", "", "the certificate's key `file`")
-	f.StringArrayVar(&o.Hosts, "host", nil, "a DNS `name` under which the server is reached; may be repeated")
+	f.StringArrayVar(&o.Console.Hosts, "host", nil, "a DNS `name` under which the server is reached; may be repeated")
 	f.StringVar(&o.access.Team, "access-team", "", "require a Cloudflare Access token of this team's `domain`")
 	f.StringVar(&o.access.Audience, "access-audience", "", "the Access application's AUD `tag`")
 	f.StringVar(&o.access.Keys, "access-keys", "", "the `URL` or file of the Access keys (default: the team's)")
@@ -56,7 +56,6 @@ func serveCommand() *cobra.Command {
 	f.IntVar(&o.MaxConnections, "max-connections", 0, "the most open connections (default 4096)")
 	f.IntVar(&o.Rate, "rate", 0, "the most calls a second for each credential (default 50000)")
 	f.IntVar(&o.MaxSessions, "max-sessions", 0, "the most sessions kept open (default 10000)")
-	f.DurationVar(&o.SessionIdle, "session-idle", 0, "how long an unused session is kept open (default 30m)")
 	f.StringVar(&o.collector, "otlp", "", "the `URL` of an OpenTelemetry collector for spans")
 	cmd.MarkFlagsMutuallyExclusive("follow", "policy")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
@@ -111,6 +110,7 @@ func (o *serveOptions) open(ctx context.Context, config enforce.Config) (*enforc
 		return nil, err
 	}
 	config.Alerts = append([]alert.Sink{alert.Slog(slog.Default())}, sinks...)
+	o.Console.State = &config
 	gate, err := enforce.Open(ctx, config)
 	if o.follow && errors.Is(err, enforce.ErrNoPolicy) {
 		err = errors.New("--follow needs an active version of the policy, and the state has none: promote one with `stilegate policy`, or leave the flag out")

@@ -11,15 +11,18 @@ import (
 	"bytes"
 	"embed"
 	"errors"
+	"fmt"
 	"html/template"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/stilegate/stilegate/enforce"
 	"github.com/stilegate/stilegate/enforce/approval"
+	"github.com/stilegate/stilegate/enforce/internal/pace"
 	"github.com/stilegate/stilegate/policy/registry"
 )
 
@@ -28,6 +31,8 @@ type Config struct {
 	// Hosts are its DNS names. Addresses and "localhost" need no listing. Any
 	// other name is refused, since its owner could point it at this machine.
 	Hosts []string
+	// State is what the gate was opened with. Without it no version of the policy can be replayed.
+	State *enforce.Config
 }
 
 //go:embed pages static
@@ -45,13 +50,17 @@ type console struct {
 	hosts  []string
 	pages  *template.Template
 	routes http.Handler
+
+	strangers *pace.Limiter
+	state     *enforce.Config
+	replaying sync.Mutex
 }
 
 // New returns the console of a gate, which may be one from [enforce.Attach].
 // Its links are relative: to serve it under a prefix, use [http.StripPrefix].
 // Anywhere but on loopback, serve it over TLS.
 func New(gate *enforce.Gate, config Config) http.Handler {
-	c := &console{gate: gate, hosts: []string{"localhost"}}
+	c := &console{gate: gate, hosts: []string{"localhost"}, strangers: pace.New(), state: config.State}
 	for _, host := range config.Hosts {
 		c.hosts = append(c.hosts, hostName(host))
 	}
@@ -64,7 +73,7 @@ func New(gate *enforce.Gate, config Config) http.Handler {
 	mux.Handle("POST /signin", c.answer(c.signIn))
 	for name, v := range map[string]view{
 		"inbox": c.inbox, "decisions": c.decisions, "decision": c.decision, "alerts": c.alerts,
-		"budgets": c.budgets, "frozen": c.frozen, "versions": c.versions, "version": c.version,
+		"budgets": c.budgets, "frozen": c.frozen, "versions": c.versions, "version": c.version, "replay": c.replayed,
 	} {
 		mux.Handle("GET /view/"+name, c.private(c.page(name, v)))
 	}
@@ -113,7 +122,10 @@ type problem struct {
 	error
 }
 
-var errNoPage = problem{http.StatusNotFound, errors.New("there is no such page")}
+var (
+	errNoPage  = problem{http.StatusNotFound, errors.New("there is no such page")}
+	errTooFast = problem{http.StatusTooManyRequests, fmt.Errorf("more than %d requests a second from this address are not signed in", pace.Rate)}
+)
 
 func refused(err error) error { return problem{http.StatusConflict, err} }
 
@@ -127,6 +139,9 @@ func (c *console) answer(handle func(*http.Request) (reply, error)) http.Handler
 			err = badInput(err)
 		} else {
 			out, err = handle(r)
+		}
+		if statusOf(err) == http.StatusUnauthorized && !c.strangers.Allow(r) {
+			err = errTooFast
 		}
 		// A page is sent whole or not at all: nobody should decide on half of one.
 		var page bytes.Buffer

@@ -53,7 +53,7 @@ func newSite(t testing.TB) *site {
 	ctx, session, err := gate.Start(t.Context(), enforce.SessionConfig{ID: "chat", Agent: "clerk"})
 	require.NoError(t, err)
 	t.Cleanup(func() { session.Close() })
-	return &site{gate, t, console.New(gate, console.Config{Hosts: []string{"Gate.example.com"}}), ctx, dir}
+	return &site{gate, t, console.New(gate, console.Config{Hosts: []string{"Gate.example.com"}, State: &enforce.Config{Dir: dir}}), ctx, dir}
 }
 
 func (s *site) ask(method, path, token string, headers ...string) *httptest.ResponseRecorder {
@@ -99,7 +99,7 @@ func TestOnlyASessionGetsIn(t *testing.T) {
 	link, ended := s.link(nil), s.signIn(nil)
 	require.Equal(t, 200, s.ask("POST", "act/signout", ended).Code)
 	for _, token := range []string{"", "guess", link, ended} {
-		for _, name := range strings.Fields("inbox decisions decision alerts budgets frozen versions version other") {
+		for _, name := range strings.Fields("inbox decisions decision alerts budgets frozen versions version replay other") {
 			assert.Equal(t, 401, s.ask("GET", "view/"+name, token).Code, name)
 		}
 		for _, name := range strings.Fields("approve reject freeze lift signout") {
@@ -227,6 +227,23 @@ func TestDecisionsOfAnotherGateAppear(t *testing.T) {
 	}
 }
 
+func TestAVersionShowsItsReplay(t *testing.T) {
+	s, key := newSite(t), persontest.Key(t)
+	source := fmt.Sprintf("name: test\ndefault: escalate\nquorum: 1\npeople: [{name: a, key: %q, line: 1}, {name: b, key: %q, line: 1}]\n", key.Public(), persontest.Key(t).Public())
+	live, err := policy.Compile([]byte(source))
+	require.NoError(t, err)
+	require.NoError(t, s.SetPolicy(t.Context(), live))
+	s.pay(`{"n": 1}`)
+	s.pay(`{"n": 2, "to": "<b>"}`)
+	candidate, err := policy.Compile([]byte(source + "rules: [{id: no-twos, when: args.n == 2, verdict: deny}]"))
+	require.NoError(t, err)
+	_, err = s.Registry().Draft(t.Context(), candidate, key)
+	require.NoError(t, err)
+	token := s.signIn(key)
+	page := s.ask("GET", "view/"+s.find(s.ask("GET", "view/version?number=1", token), `href="#(replay[^"]+)"`), token).Body.String()
+	assert.Regexp(t, `(?s)Of 2 calls, 1 would have gone otherwise, 0 of them.*no-twos.*escalate.*deny.*&lt;b&gt;`, page)
+}
+
 func BenchmarkViews(b *testing.B) {
 	measure := func(s *site, paths ...string) {
 		token := s.signIn(nil)
@@ -246,5 +263,5 @@ func BenchmarkViews(b *testing.B) {
 	s = newSite(b)
 	s.log(1_000_000, "clerk")
 	require.NoError(b, s.Log().Flush(b.Context()))
-	measure(s, "decisions", "decisions?before=1000", "decisions?verdict=deny")
+	measure(s, "decisions", "decisions?before=1000", "decisions?verdict=deny", "decision?index=500000", "alerts", "budgets")
 }

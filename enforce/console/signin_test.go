@@ -1,6 +1,7 @@
 package console_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -53,4 +54,23 @@ func TestRenamingThePolicySignsRemovedPeopleOut(t *testing.T) {
 	assert.Equal(t, 401, s.ask("GET", "view/inbox", lost).Code)
 	_, err = console.Link(t.Context(), s.Gate, leaves, "http://localhost")
 	assert.Error(t, err)
+}
+
+func TestStrangersAreLimitedWhateverTheySendAndKeepNobodyOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		state := store.NewMemory()
+		defer state.Close()
+		gate, err := enforce.Open(t.Context(), enforce.Config{Policy: listing(t), Store: state, Log: audit.Memory(), Secret: make([]byte, 32)})
+		require.NoError(t, err)
+		defer gate.Close()
+		s := &site{Gate: gate, t: t, handler: console.New(gate, console.Config{})}
+		for i := range 200 {
+			require.Equal(t, 401, s.ask("GET", "view/inbox", fmt.Sprint("guess", i)).Code)
+		}
+		refusal := s.ask("GET", "view/inbox", "another guess")
+		assert.Equal(t, 429, refusal.Code)
+		assert.Contains(t, refusal.Body.String(), "200 requests a second")
+		assert.Equal(t, 200, s.ask("GET", "", "").Code)
+		assert.Equal(t, 200, s.ask("GET", "view/inbox", s.signIn(nil)).Code)
+	})
 }

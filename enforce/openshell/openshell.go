@@ -81,7 +81,7 @@ func Open(ctx context.Context, gate *enforce.Gate, config Config) (*Hooks, error
 		stop()
 		return nil, fmt.Errorf("for OpenShell: %w", err)
 	}
-	h := &Hooks{gate: gate, config: config, keys: keys, stop: stop, closed: alive.Done(), sessions: pool.New(gate, pool.DefaultSize, pool.DefaultIdle)}
+	h := &Hooks{gate: gate, config: config, keys: keys, stop: stop, closed: alive.Done(), sessions: pool.New(gate, pool.DefaultSize)}
 	server := grpc.NewServer(grpc.MaxRecvMsgSize(maxPayload + 1<<20))
 	server.RegisterService(h.middleware(), nil)
 	server.RegisterService(h.interceptor(), nil)

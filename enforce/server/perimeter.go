@@ -5,13 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/maphash"
-	"net"
 	"net/http"
 	"strings"
 
 	"github.com/golang-jwt/jwt/v5"
-	"golang.org/x/time/rate"
 
 	"github.com/stilegate/stilegate/enforce/internal/jwks"
 )
@@ -52,36 +49,12 @@ func (a *Access) open(ctx context.Context) (func(http.Handler) http.Handler, err
 	}, nil
 }
 
-// strangers limits the requests that have no credential. Its buckets are fixed
-// in number, so that no flood of addresses grows it.
-type strangers struct {
-	seed    maphash.Seed
-	buckets *[1024]*rate.Limiter
-}
-
-const strangerRate = 200
-
 var errTooFast = fail(http.StatusTooManyRequests, "too many requests: slow down")
 
-func newStrangers() strangers {
-	s := strangers{maphash.MakeSeed(), new([1024]*rate.Limiter)}
-	for i := range s.buckets {
-		s.buckets[i] = rate.NewLimiter(strangerRate, strangerRate)
-	}
-	return s
-}
-
-// allow takes one request from the bucket of an address and a name.
-func (s strangers) allow(r *http.Request, name string) bool {
-	host, _, _ := net.SplitHostPort(r.RemoteAddr)
-	return s.buckets[maphash.Comparable(s.seed, [2]string{host, name})%uint64(len(s.buckets))].Allow()
-}
-
-// limit counts each sign-in apart: behind a tunnel all share one address, and
-// a flood must not keep people from the console.
-func (s strangers) limit(next http.Handler) http.Handler {
+// public limits the rate of what anyone may ask for.
+func (s *Server) public(next http.Handler) http.Handler {
 	return handler(func(w http.ResponseWriter, r *http.Request) error {
-		if !s.allow(r, r.Header.Get("Authorization")) {
+		if !s.askers.Allow(r) {
 			return errTooFast
 		}
 		next.ServeHTTP(w, r)

@@ -23,8 +23,8 @@ func (s *Server) routes(ctx context.Context, front *door) (http.Handler, error) 
 	}
 	mux := http.NewServeMux()
 	route := func(path string, h http.Handler) { mux.Handle(path, s.config.Telemetry.count(path, access(h))) }
-	route("/", s.strangers.limit(console.New(s.gate, console.Config{Hosts: s.config.Hosts})))
-	route("/.well-known/authzen-configuration", s.strangers.limit(handler(discovery)))
+	route("/", console.New(s.gate, s.config.Console))
+	route("/.well-known/authzen-configuration", s.public(handler(discovery)))
 	route(evaluationPath, s.query(s.evaluation))
 	route(evaluationsPath, s.query(s.evaluations))
 	route("/v1/decisions", s.query(s.decide))
@@ -37,7 +37,7 @@ func (s *Server) routes(ctx context.Context, front *door) (http.Handler, error) 
 		route("/mcp", gateway)
 	}
 	if s.config.Telemetry != nil {
-		route("/metrics", s.metrics(front.loopback && len(s.config.Hosts) == 0))
+		route("/metrics", s.metrics(front.loopback && len(s.config.Console.Hosts) == 0))
 	}
 	// A probe has no token, and learns one bit.
 	mux.Handle("GET /healthz", handler(s.health))
@@ -55,7 +55,7 @@ func (s *Server) health(w http.ResponseWriter, r *http.Request) error {
 // metrics needs a credential unless the server is local and is asked by a local
 // name, which a page in a browser cannot make its own.
 func (s *Server) metrics(local bool) http.Handler {
-	open := s.strangers.limit(s.config.Telemetry.scrape)
+	open := s.public(s.config.Telemetry.scrape)
 	private := s.authenticated(func(w http.ResponseWriter, r *http.Request, _ *visit) error {
 		s.config.Telemetry.scrape.ServeHTTP(w, r)
 		return nil

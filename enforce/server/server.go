@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/stilegate/stilegate/enforce"
+	"github.com/stilegate/stilegate/enforce/console"
+	"github.com/stilegate/stilegate/enforce/internal/pace"
 	"github.com/stilegate/stilegate/enforce/internal/pool"
 	"github.com/stilegate/stilegate/enforce/mcp"
 	"github.com/stilegate/stilegate/enforce/openshell"
@@ -27,8 +29,7 @@ type Config struct {
 	// Address is an IP address, or localhost, and a port. Any but loopback needs TLS.
 	Address string
 	TLS     *tls.Config
-	// Hosts are the DNS names under which the console is reached.
-	Hosts []string
+	Console console.Config
 	// Access, if set, also requires a Cloudflare Access token.
 	Access *Access
 	// MCP, if set, is served at /mcp.
@@ -44,10 +45,8 @@ type Config struct {
 	MaxConnections int
 	// Rate caps each credential's calls a second, by default at 50,000.
 	Rate int
-	// MaxSessions caps those kept open, by default at 10,000, and SessionIdle is
-	// how long an unused one is, by default half an hour. Closing one loses nothing.
+	// MaxSessions caps those kept open, by default at 10,000. Closing one loses nothing.
 	MaxSessions int
-	SessionIdle time.Duration
 }
 
 // A Server serves one gate, which must outlast it.
@@ -57,7 +56,8 @@ type Server struct {
 	doors     []*door
 	sessions  *pool.Pool
 	callers   *callers
-	strangers strangers
+	strangers *pace.Limiter // of bad credentials
+	askers    *pace.Limiter // of what needs none
 
 	stop    context.CancelFunc // ends what runs in the background
 	streams []func() error     // end long-lived responses
@@ -67,12 +67,12 @@ type Server struct {
 
 // Listen binds the server's addresses. Call [Server.Serve] or [Server.Close] next.
 func Listen(ctx context.Context, gate *enforce.Gate, config Config) (_ *Server, err error) {
-	if min(config.MaxConnections, config.Rate, config.MaxSessions) < 0 || config.SessionIdle < 0 {
+	if min(config.MaxConnections, config.Rate, config.MaxSessions) < 0 {
 		return nil, errors.New("a limit cannot be negative")
 	}
 	config.MaxConnections, config.Rate = cmp.Or(config.MaxConnections, 4096), cmp.Or(config.Rate, 50_000)
-	config.MaxSessions, config.SessionIdle = cmp.Or(config.MaxSessions, pool.DefaultSize), cmp.Or(config.SessionIdle, pool.DefaultIdle)
-	s := &Server{gate: gate, config: config, strangers: newStrangers(), sessions: pool.New(gate, config.MaxSessions, config.SessionIdle)}
+	config.MaxSessions = cmp.Or(config.MaxSessions, pool.DefaultSize)
+	s := &Server{gate: gate, config: config, strangers: pace.New(), askers: pace.New(), sessions: pool.New(gate, config.MaxSessions)}
 	s.callers = watchCallers(gate.Store(), config.Rate, s.sessions.Drop)
 	background, stop := context.WithCancel(context.WithoutCancel(ctx))
 	s.stop = stop

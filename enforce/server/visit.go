@@ -59,7 +59,7 @@ func (s *Server) identify(r *http.Request) (c *caller, err error) {
 	} else if c, err = s.callers.find(r.Context(), idOf(secret)); !errors.Is(err, errNoCredential) {
 		return c, err
 	}
-	if !s.strangers.allow(r, "unknown") {
+	if !s.strangers.Allow(r) {
 		return nil, errTooFast
 	}
 	return nil, problem{http.StatusUnauthorized, err}

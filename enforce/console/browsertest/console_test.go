@@ -97,6 +97,7 @@ func TestEveryViewFits(t *testing.T) {
 				{"#to-frozen", "#freezes", "crawler-7"},
 				{"#to-versions", "#versions", "auditor"},
 				{"#version-2", ".args", "outgoing-mail"},
+				{"#replay", "main", "would have gone otherwise"},
 			} {
 				b.click(step.click)
 				b.sees(step.selector, step.text)

@@ -58,11 +58,12 @@ func newDesk(t *testing.T) *desk {
 		require.NoError(t, err)
 	}
 	var err error
-	d.Gate, err = enforce.Open(t.Context(), enforce.Config{Policy: d.version(1), Dir: t.TempDir()})
+	state := enforce.Config{Policy: d.version(1), Dir: t.TempDir()}
+	d.Gate, err = enforce.Open(t.Context(), state)
 	require.NoError(t, err)
 	t.Cleanup(func() { d.Close() })
 	mux := http.NewServeMux()
-	mux.Handle("/ops/gate/", http.StripPrefix("/ops/gate", console.New(d.Gate, console.Config{})))
+	mux.Handle("/ops/gate/", http.StripPrefix("/ops/gate", console.New(d.Gate, console.Config{State: &state})))
 	d.server = httptest.NewServer(mux)
 	t.Cleanup(d.server.Close)
 	return d

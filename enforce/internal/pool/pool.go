@@ -14,11 +14,10 @@ import (
 	"github.com/stilegate/stilegate/verdict"
 )
 
-// The defaults for [New].
-const (
-	DefaultSize = 10_000
-	DefaultIdle = 30 * time.Minute
-)
+// DefaultSize is a size for [New].
+const DefaultSize = 10_000
+
+const maxIdle = 30 * time.Minute
 
 // ErrFull means that every session in the pool is in use.
 var ErrFull = errors.New("too many sessions are in use: try again")
@@ -32,9 +31,8 @@ type Key struct {
 
 // A Pool is safe for concurrent use.
 type Pool struct {
-	gate    *enforce.Gate
-	size    int
-	maxIdle time.Duration
+	gate *enforce.Gate
+	size int
 
 	mu      sync.Mutex
 	entries map[Key]*entry // nil once closed
@@ -54,9 +52,9 @@ type entry struct {
 	place   *list.Element
 }
 
-// New returns a pool of at most size sessions, which closes those idle for maxIdle.
-func New(gate *enforce.Gate, size int, maxIdle time.Duration) *Pool {
-	p := &Pool{gate: gate, size: size, maxIdle: maxIdle, entries: map[Key]*entry{}}
+// New returns a pool of at most size sessions, which closes those idle for half an hour.
+func New(gate *enforce.Gate, size int) *Pool {
+	p := &Pool{gate: gate, size: size, entries: map[Key]*entry{}}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.sweeper = time.AfterFunc(maxIdle, p.sweep)
@@ -165,11 +163,11 @@ func (p *Pool) close(e *entry) {
 
 func (p *Pool) sweep() {
 	p.change(func() (stale []*entry) {
-		for p.idle.Len() > 0 && time.Since(p.longestIdle().since) >= p.maxIdle {
+		for p.idle.Len() > 0 && time.Since(p.longestIdle().since) >= maxIdle {
 			stale = append(stale, p.remove(p.longestIdle()))
 		}
 		if p.entries != nil {
-			p.sweeper.Reset(p.maxIdle / 4)
+			p.sweeper.Reset(maxIdle / 4)
 		}
 		return stale
 	})

@@ -2,23 +2,30 @@ package pool_test
 
 import (
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/enforce"
 	"github.com/stilegate/stilegate/enforce/internal/pool"
 	"github.com/stilegate/stilegate/policy"
+	"github.com/stilegate/stilegate/store"
 )
 
-func TestSessionsAreBoundedAndNoneInUseIsEvicted(t *testing.T) {
+func TestSessionsAreBoundedAndNoneInUseIsEvicted(t *testing.T) { synctest.Test(t, checkBounds) }
+
+func checkBounds(t *testing.T) {
+	state := store.NewMemory()
+	defer state.Close()
 	rules, err := policy.Compile([]byte("name: p\ndefault: allow\n"))
 	require.NoError(t, err)
-	gate, err := enforce.Open(t.Context(), enforce.Config{Policy: rules, Dir: t.TempDir()})
+	gate, err := enforce.Open(t.Context(), enforce.Config{Policy: rules, Store: state, Log: audit.Memory(), Secret: make([]byte, 32)})
 	require.NoError(t, err)
 	defer gate.Close()
-	p := pool.New(gate, 2, 20*time.Millisecond)
+	p := pool.New(gate, 2)
 	get := func(name string) *pool.Lease {
 		l, err := p.Get(t.Context(), pool.Key{Owner: name, Session: name}, nil)
 		require.NoError(t, err)
@@ -36,7 +43,10 @@ func TestSessionsAreBoundedAndNoneInUseIsEvicted(t *testing.T) {
 	c := get("c")
 	assert.False(t, open(b))
 	c.Release()
-	require.Eventually(t, func() bool { return !open(c) }, 5*time.Second, 5*time.Millisecond)
+	time.Sleep(29 * time.Minute)
+	assert.True(t, open(c))
+	time.Sleep(10 * time.Minute)
+	assert.False(t, open(c))
 	assert.True(t, open(a))
 
 	d := get("d")
