@@ -17,10 +17,12 @@ type column struct {
 // plot adds a column to the plot.
 func (b *bench) plot(rules int, times []figure) { b.columns = append(b.columns, column{rules, times}) }
 
-// The plot's frame. Its colours can be read on white and on near black.
+// Each colour can be read on white and on near black.
+var colours = []string{"#d9541e", grey, "#3580d6", "#238f58", "#9865d9", "#178a99", "#997d1a"}
+
 const (
 	plotLeft, plotRight, plotTop, plotBottom = 64.0, 480.0, 44.0, 304.0
-	ourColour, peerColour                    = "#d9541e", "#768390"
+	grey                                     = "#768390"
 	labelHeight                              = 15.0
 )
 
@@ -40,10 +42,10 @@ func drawPlot(columns []column) string {
 
 	var svg strings.Builder
 	add := func(format string, args ...any) { fmt.Fprintf(&svg, format+"\n", args...) }
-	add(`<svg xmlns="http://www.w3.org/2000/svg" width="680" height="352" viewBox="0 0 680 352" font-family="system-ui, sans-serif" font-size="13" fill=%q>`, peerColour)
+	add(`<svg xmlns="http://www.w3.org/2000/svg" width="680" height="352" viewBox="0 0 680 352" font-family="system-ui, sans-serif" font-size="13" fill=%q>`, grey)
 	add(`<text x="8" y="20" font-size="15" font-weight="600">Time of one decision (both scales logarithmic; lower is faster)</text>`)
 	for tick := math.Pow(10, math.Ceil(math.Log10(low))); tick < high; tick *= 10 {
-		add(`<path d="M%g %.1fH%g" stroke=%q opacity=".25"/>`, plotLeft, y(tick), plotRight, peerColour)
+		add(`<path d="M%g %.1fH%g" stroke=%q opacity=".25"/>`, plotLeft, y(tick), plotRight, grey)
 		add(`<text x="%g" y="%.1f" text-anchor="end">%s</text>`, plotLeft-10, y(tick)+4, nanoseconds(tick))
 	}
 	for _, c := range columns {
@@ -54,9 +56,9 @@ func drawPlot(columns []column) string {
 	labelY := 0.0
 	for _, end := range slices.SortedFunc(slices.Values(last.times), func(a, b figure) int { return cmp.Compare(b.value, a.value) }) {
 		i := slices.IndexFunc(last.times, func(f figure) bool { return f.name == end.name })
-		colour, width, weight := peerColour, 1.5, 400
+		colour, width, weight := colours[i%len(colours)], 1.5, 400
 		if i == 0 {
-			colour, width, weight = ourColour, 3, 700
+			width, weight = 3, 700
 		}
 		add(`<g fill=%q>`, colour)
 		var points []string
