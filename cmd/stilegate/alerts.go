@@ -8,7 +8,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -36,32 +35,17 @@ func webhookSinks() (sinks []alert.Sink, err error) {
 }
 
 func alertsCommand() *cobra.Command {
-	var o options
-	cmd := &cobra.Command{Use: "alerts", Short: "List recent alerts, newest first", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "alerts", Short: "List recent alerts, newest first"}
 	cmd.AddCommand(deliverCommand())
-	o.stateFlag(cmd)
-	o.jsonFlag(cmd)
 	limit := cmd.Flags().Uint16("limit", 50, "the most to list")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return o.withState(cmd, func(gate *enforce.Gate) error {
-			all, err := gate.Alerts().Recent(cmd.Context(), int(*limit))
-			if err != nil {
-				return err
-			}
-			if o.json {
-				return printJSON(all)
-			}
-			t := newTable("TIME", "SEVERITY", "KIND", "COUNT", "AGENT", "RESOURCE", "RULE", "INDEX", "TEXT")
-			for _, a := range all {
-				if err := t.row(a.Time.Format(time.RFC3339), a.Severity.String(), string(a.Kind), fmt.Sprint(a.Count),
-					a.Agent.ID, a.Resource, a.Rule, fmt.Sprint(a.Index), alertText(&a)); err != nil {
-					return err
-				}
-			}
-			return t.flush()
-		})
-	}
-	return cmd
+	return listing(cmd,
+		func(ctx context.Context, gate *enforce.Gate) ([]alert.Alert, error) {
+			return gate.Alerts().Recent(ctx, int(*limit))
+		},
+		func(a alert.Alert) []string {
+			return []string{stamp(a.Time), a.Severity.String(), string(a.Kind), fmt.Sprint(a.Count), a.Agent.ID, a.Resource, a.Rule, fmt.Sprint(a.Index), alertText(&a)}
+		},
+		"TIME", "SEVERITY", "KIND", "COUNT", "AGENT", "RESOURCE", "RULE", "INDEX", "TEXT")
 }
 
 func alertText(a *alert.Alert) string {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,53 +22,32 @@ func approvalsCommand() *cobra.Command {
 }
 
 func listHeldCommand() *cobra.Command {
-	var o options
-	cmd := &cobra.Command{Use: "list", Short: "List the calls that wait, oldest first", Args: cobra.NoArgs}
-	o.stateFlag(cmd)
-	o.jsonFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return o.withState(cmd, func(gate *enforce.Gate) error {
-			all, err := gate.Inbox().List(cmd.Context(), "", 0)
-			if err != nil {
-				return err
+	return listing(&cobra.Command{Use: "list", Short: "List the calls that wait, oldest first"}, heldCalls,
+		func(h *approval.Held) []string {
+			args := excerpt(h.Args)
+			if h.Args == nil {
+				args = fmt.Sprintf("(%d bytes)", h.Size)
 			}
-			if o.json {
-				return printJSON(all)
-			}
-			t := newTable("ID", "AGENT", "TOOL", "RULE", "NEEDS", "ARGUMENTS")
-			for _, h := range all {
-				args := excerpt(h.Args)
-				if h.Args == nil {
-					args = fmt.Sprintf("(%d bytes)", h.Size)
-				}
-				if err := t.row(h.ID, h.Agent.ID, h.Tool, h.Rule, approval.Describe(h.Needs), args); err != nil {
-					return err
-				}
-			}
-			return t.flush()
-		})
-	}
-	return cmd
+			return []string{h.ID, h.Agent.ID, h.Tool, h.Rule, approval.Describe(h.Needs), args}
+		},
+		"ID", "AGENT", "TOOL", "RULE", "NEEDS", "ARGUMENTS")
+}
+
+func heldCalls(ctx context.Context, gate *enforce.Gate) ([]*approval.Held, error) {
+	return gate.Inbox().List(ctx, "", 0)
 }
 
 func showHeldCommand() *cobra.Command {
 	var o options
-	cmd := &cobra.Command{Use: "show ID", Short: "Show one held call, whole", Args: cobra.ExactArgs(1)}
-	o.stateFlag(cmd)
+	cmd := &cobra.Command{Use: "show ID", Short: "Show one held call, whole", Args: cobra.ExactArgs(1), ValidArgsFunction: heldIDs}
 	o.jsonFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return o.withState(cmd, func(gate *enforce.Gate) error {
-			h, err := gate.Inbox().Get(cmd.Context(), args[0])
-			if err != nil {
-				return err
-			}
-			if o.json {
-				return printJSON(h)
-			}
-			return printHeld(h)
-		})
-	}
-	return cmd
+	return o.onState(cmd, func(ctx context.Context, gate *enforce.Gate, args []string) error {
+		h, err := gate.Inbox().Get(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		return output(&o, h, printHeld)
+	})
 }
 
 func printHeld(h *approval.Held) error {
@@ -79,7 +59,7 @@ func printHeld(h *approval.Held) error {
 	party := func(p approval.Party) string {
 		return fmt.Sprintf("agent %q, role %q, session %q", p.Agent.ID, p.Agent.Role, p.Session)
 	}
-	field("id", fmt.Sprintf("%s (%s; expires %s)", h.ID, h.State, h.Expires.Format(time.RFC3339)))
+	field("id", fmt.Sprintf("%s (%s; expires %s)", h.ID, h.State, stamp(h.Expires)))
 	field("by", party(h.Party))
 	for _, p := range h.Chain {
 		field("for", party(p))
@@ -89,7 +69,7 @@ func printHeld(h *approval.Held) error {
 	field("has seen", strings.Join(h.Labels, ", "))
 	field("carries", strings.Join(h.Carried, ", "))
 	if !h.RanBefore.IsZero() && h.State != approval.Used {
-		field("note", "the same call was approved before, and ran at "+h.RanBefore.Format(time.RFC3339))
+		field("note", "the same call was approved before, and ran at "+stamp(h.RanBefore))
 	}
 	for _, call := range h.Recent {
 		field("earlier", fmt.Sprint(call.Time.Format(time.TimeOnly), " ", call.Verdict, " ", call.Tool, " ", call.Args))
@@ -110,7 +90,7 @@ func printHeld(h *approval.Held) error {
 
 func approveCommand() *cobra.Command {
 	var o options
-	cmd := &cobra.Command{Use: "approve ID", Short: "Let one held call run, once", Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{Use: "approve ID", Short: "Let one held call run, once", Args: cobra.ExactArgs(1), ValidArgsFunction: heldIDs}
 	o.personFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return o.asPerson(cmd, func(gate *enforce.Gate, key *person.Key) error {
@@ -133,7 +113,7 @@ func approveCommand() *cobra.Command {
 func rejectCommand() *cobra.Command {
 	var o options
 	var reason string
-	cmd := &cobra.Command{Use: "reject ID", Short: "Refuse one held call", Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{Use: "reject ID", Short: "Refuse one held call", Args: cobra.ExactArgs(1), ValidArgsFunction: heldIDs}
 	o.personFlags(cmd)
 	cmd.Flags().StringVar(&reason, "reason", "", "why, for the agent and the log")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

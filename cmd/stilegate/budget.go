@@ -1,8 +1,7 @@
 package main
 
 import (
-	"os"
-	"time"
+	"context"
 
 	"github.com/spf13/cobra"
 
@@ -14,31 +13,14 @@ func budgetCommand() *cobra.Command {
 	var o options
 	cmd := &cobra.Command{Use: "budget", Short: "Show use against the policy's caps", Args: cobra.NoArgs}
 	o.policyFlag(cmd)
-	o.stateFlag(cmd)
 	o.jsonFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		_, missing := os.Stat(o.policy)
-		follow := missing != nil && !cmd.Flags().Changed("policy")
-		if follow {
-			o.policy = ""
+	return o.onState(cmd, func(ctx context.Context, gate *enforce.Gate, _ []string) error {
+		rows, err := gate.Usage(ctx)
+		if err != nil {
+			return err
 		}
-		return o.withState(cmd, func(gate *enforce.Gate) error {
-			if follow {
-				if _, err := policyOfCase(cmd, gate, ""); err != nil {
-					return err
-				}
-			}
-			rows, err := gate.Usage(cmd.Context())
-			if err != nil {
-				return err
-			}
-			if o.json {
-				return printJSON(append([]budget.Usage{}, rows...))
-			}
-			return printUsage(rows)
-		})
-	}
-	return cmd
+		return output(&o, append([]budget.Usage{}, rows...), printUsage)
+	})
 }
 
 func printUsage(rows []budget.Usage) error {
@@ -49,12 +31,9 @@ func printUsage(rows []budget.Usage) error {
 			per = "share"
 		}
 		if !u.More.IsZero() {
-			more = u.More.UTC().Format(time.RFC3339)
+			more = stamp(u.More)
 		}
-		err := t.row(u.Budget, per, u.Owner, u.Key, u.Used.String(), u.Leased.String(), u.Left.String(), u.Cap.String(), u.Unit, more)
-		if err != nil {
-			return err
-		}
+		t.row(u.Budget, per, u.Owner, u.Key, u.Used.String(), u.Leased.String(), u.Left.String(), u.Cap.String(), u.Unit, more)
 	}
 	return t.flush()
 }

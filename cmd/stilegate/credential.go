@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"time"
@@ -51,41 +52,20 @@ func makeCredentialCommand() *cobra.Command {
 }
 
 func listCredentialsCommand() *cobra.Command {
-	var o options
-	cmd := &cobra.Command{Use: "list", Short: "List the credentials that have not expired", Args: cobra.NoArgs}
-	o.stateFlag(cmd)
-	o.jsonFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return o.withState(cmd, func(gate *enforce.Gate) error {
-			all, err := server.Credentials(cmd.Context(), gate)
-			if err != nil {
-				return err
+	return listing(&cobra.Command{Use: "list", Short: "List the credentials that have not expired"}, server.Credentials,
+		func(c server.Credential) []string {
+			opens := "decisions"
+			if c.MCP {
+				opens = "mcp"
 			}
-			if o.json {
-				return printJSON(all)
-			}
-			t := newTable("ID", "AGENT", "ROLE", "SESSION", "OPENS", "ENFORCES", "EXPIRES")
-			for _, c := range all {
-				opens := "decisions"
-				if c.MCP {
-					opens = "mcp"
-				}
-				if err := t.row(c.ID, c.Agent.ID, c.Agent.Role, c.Session, opens, strings.Join(c.Enforces, ", "), c.Expires.Format(time.RFC3339)); err != nil {
-					return err
-				}
-			}
-			return t.flush()
-		})
-	}
-	return cmd
+			return []string{c.ID, c.Agent.ID, c.Agent.Role, c.Session, opens, strings.Join(c.Enforces, ", "), stamp(c.Expires)}
+		},
+		"ID", "AGENT", "ROLE", "SESSION", "OPENS", "ENFORCES", "EXPIRES")
 }
 
 func revokeCredentialCommand() *cobra.Command {
-	var o options
-	cmd := &cobra.Command{Use: "revoke ID|CREDENTIAL", Short: "End a credential at once", Args: cobra.ExactArgs(1)}
-	o.stateFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return o.withState(cmd, func(gate *enforce.Gate) error { return server.Revoke(cmd.Context(), gate, args[0]) })
-	}
-	return cmd
+	cmd := &cobra.Command{Use: "revoke ID|CREDENTIAL", Short: "End a credential at once", Args: cobra.ExactArgs(1), ValidArgsFunction: credentialIDs}
+	return new(options).onState(cmd, func(ctx context.Context, gate *enforce.Gate, args []string) error {
+		return server.Revoke(ctx, gate, args[0])
+	})
 }

@@ -51,16 +51,14 @@ The status is 1 if the change widens anything, or if that cannot be ruled out.`,
 }
 
 func printDiff(d *analysis.Diff) error {
-	var rows [][]string
-	for _, c := range d.Changes {
-		if c.Example != "" {
-			c.Detail += ", as when " + c.Example
-		}
-		rows = append(rows, []string{string(c.Effect), c.Part, c.Name, c.Detail})
-	}
-	if _, err := fmt.Println(d.Summary()); err != nil || rows == nil {
+	if _, err := fmt.Println(d.Summary()); err != nil || len(d.Changes) == 0 {
 		return err
 	}
 	fmt.Println()
-	return printRows(rows, "EFFECT", "PART", "NAME", "CHANGE")
+	return printRows(d.Changes, func(c analysis.Change) []string {
+		if c.Example != "" {
+			c.Detail += ", as when " + c.Example
+		}
+		return []string{string(c.Effect), c.Part, c.Name, c.Detail}
+	}, "EFFECT", "PART", "NAME", "CHANGE")
 }

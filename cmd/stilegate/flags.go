@@ -1,19 +1,24 @@
 package main
 
 import (
-	"context"
+	"crypto"
 	"encoding/hex"
 	"errors"
+	"io/fs"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/stilegate/stilegate/enforce"
+	"github.com/stilegate/stilegate/identity"
 	"github.com/stilegate/stilegate/policy"
 )
 
-const defaultState = ".stilegate"
+const (
+	defaultPolicy = "stilegate.yaml"
+	defaultState  = ".stilegate"
+)
 
 // options are the flags that commands share. Each command adds those it takes.
 type options struct {
@@ -22,11 +27,13 @@ type options struct {
 	json   bool
 	key    string // a person's
 
-	secretless bool // the command can do without STILEGATE_SECRET
+	cmd        *cobra.Command // set with the flag --policy
+	secretless bool           // the command can do without STILEGATE_SECRET
 }
 
 func (o *options) policyFlag(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&o.policy, "policy", "stilegate.yaml", "the policy `file`")
+	o.cmd = cmd
+	cmd.Flags().StringVar(&o.policy, "policy", defaultPolicy, "the policy `file`")
 }
 
 func (o *options) stateFlag(cmd *cobra.Command) {
@@ -51,7 +58,7 @@ func (o *options) config() (config enforce.Config, err error) {
 		return config, err
 	}
 	if o.policy != "" {
-		if config.Policy, err = policy.Load(o.policy); err != nil {
+		if config.Policy, err = o.loadPolicy(); err != nil {
 			return config, err
 		}
 	}
@@ -59,50 +66,39 @@ func (o *options) config() (config enforce.Config, err error) {
 	return config, err
 }
 
-// withGate opens the gate for the length of use.
-func (o *options) withGate(cmd *cobra.Command, use func(*enforce.Gate) error) error {
-	return o.with(cmd, enforce.Open, use)
-}
-
-// withState attaches to a state that exists, for a command that runs no call.
-func (o *options) withState(cmd *cobra.Command, use func(*enforce.Gate) error) error {
-	if err := o.needState(); err != nil {
-		return err
+// loadPolicy reads --policy. Where that is not given and there is no default
+// file, the state's active version stands in.
+func (o *options) loadPolicy() (*policy.Policy, error) {
+	_, err := os.Lstat(o.policy)
+	if !errors.Is(err, fs.ErrNotExist) || o.cmd.Flags().Changed("policy") {
+		return policy.Load(o.policy)
 	}
-	return o.with(cmd, enforce.Attach, use)
+	missing := errors.New("there is no " + defaultPolicy + " here: name a policy with --policy, or write one with stilegate init")
+	state := options{state: o.state}
+	if o.state == "" || !o.onFleet() && state.needState() != nil {
+		return nil, missing
+	}
+	var active *policy.Policy
+	if err = state.needOwnLog(o.cmd.Context(), "its active version is encrypted"); err == nil {
+		err = state.withState(o.cmd, func(gate *enforce.Gate) (err error) {
+			active, err = activePolicy(o.cmd.Context(), gate)
+			return err
+		})
+	}
+	if active == nil {
+		return nil, errors.Join(missing, err)
+	}
+	return active, err
 }
 
-func (o *options) with(cmd *cobra.Command, open func(context.Context, enforce.Config) (*enforce.Gate, error), use func(*enforce.Gate) error) error {
-	config, err := o.config()
+// loadSigner reads a private key's file, and returns nil for no file.
+func loadSigner(path string) (crypto.Signer, error) {
+	if path == "" {
+		return nil, nil
+	}
+	key, err := identity.LoadKey(path)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	gate, err := open(cmd.Context(), config)
-	if err != nil {
-		return err
-	}
-	return closing(use(gate), gate.Close())
-}
-
-// closing returns a command's error, unless what it used could not be closed.
-func closing(err, closeErr error) error {
-	if closeErr == nil {
-		return err
-	}
-	exitStatus(err)
-	return closeErr
-}
-
-// needState keeps a command that only reads from making a state folder at a mistyped path.
-func (o *options) needState() error {
-	if o.onFleet() {
-		return o.needFleet()
-	}
-	if notAFolder.MatchString(o.state) {
-		return errNotAState
-	}
-	if _, err := os.Stat(o.state); err != nil {
-		return errors.New("there is no state at " + o.state + ": name its folder with --state")
-	}
-	return nil
+	return key, nil
 }

@@ -1,9 +1,9 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -86,27 +86,8 @@ func unfreezeCommand() *cobra.Command {
 }
 
 func frozenCommand() *cobra.Command {
-	var o options
-	cmd := &cobra.Command{Use: "frozen", Short: "List the freezes in force", Args: cobra.NoArgs}
-	o.stateFlag(cmd)
-	o.jsonFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return o.withState(cmd, func(gate *enforce.Gate) error {
-			all, err := gate.Frozen(cmd.Context())
-			if err != nil {
-				return err
-			}
-			if o.json {
-				return printJSON(all)
-			}
-			t := newTable("WHO", "SINCE", "BY", "REASON")
-			for _, f := range all {
-				if err := t.row(f.String(), f.Time.Format(time.RFC3339), f.By, f.Reason); err != nil {
-					return err
-				}
-			}
-			return t.flush()
-		})
-	}
-	return cmd
+	return listing(&cobra.Command{Use: "frozen", Short: "List the freezes in force"},
+		func(ctx context.Context, gate *enforce.Gate) ([]verdict.Frozen, error) { return gate.Frozen(ctx) },
+		func(f verdict.Frozen) []string { return []string{f.String(), stamp(f.Time), f.By, f.Reason} },
+		"WHO", "SINCE", "BY", "REASON")
 }

@@ -27,7 +27,7 @@ A file that exists is never overwritten.`,
 		Example: "  stilegate init\n  stilegate init calls.jsonl\n  stilegate init --state .stilegate --since 30d --policy narrow.yaml",
 		Args:    cobra.MaximumNArgs(1),
 	}
-	cmd.Flags().StringVar(&target, "policy", "stilegate.yaml", "the policy `file` to write, or - for standard output")
+	cmd.Flags().StringVar(&target, "policy", defaultPolicy, "the policy `file` to write, or - for standard output")
 	cmd.Flags().StringVar(&o.state, "state", "", "draft from the log in this `folder`")
 	o.jsonFlag(cmd)
 	periodFlags(cmd, &q.Since, &q.Until)
@@ -50,7 +50,7 @@ A file that exists is never overwritten.`,
 		case !q.Since.IsZero() || !q.Until.IsZero():
 			err = errors.New("--since and --until choose among the calls of a log: name its folder with --state")
 		case len(args) > 0:
-			err = withFileOfCalls(cmd, args[0], draft)
+			err = withInput(cmd.Context(), args[0], func(in *input) error { return draft(replay.Calls(in)) })
 		}
 		if err != nil {
 			return err

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"crypto"
 	"errors"
 	"fmt"
 	"time"
@@ -14,18 +13,6 @@ import (
 
 func keyCommand() *cobra.Command {
 	return group("key", "Make, inspect, rotate and revoke keys", makeKeyCommand(), inspectKeyCommand(), rotateKeyCommand(), revokeKeyCommand())
-}
-
-// loadSigner reads a private key's file, and returns nil for no file.
-func loadSigner(path string) (crypto.Signer, error) {
-	if path == "" {
-		return nil, nil
-	}
-	key, err := identity.LoadKey(path)
-	if err != nil {
-		return nil, err
-	}
-	return key, nil
 }
 
 func parseKey(text string) (key identity.PublicKey, err error) {
@@ -83,16 +70,13 @@ func inspectKeyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if o.json {
-				return printJSON(keys)
-			}
-			return printKeys(keys)
+			return output(&o, keys, func(keys []identity.KeyInfo) error { return printKeys(keys, gate.Store().Now()) })
 		})
 	}
 	return cmd
 }
 
-func printKeys(keys []identity.KeyInfo) error {
+func printKeys(keys []identity.KeyInfo, now time.Time) error {
 	t := newTable("STATUS", "CREATED", "RETIRES", "KEY")
 	for _, k := range keys {
 		status := "retired"
@@ -101,21 +85,12 @@ func printKeys(keys []identity.KeyInfo) error {
 			status = "revoked"
 		case k.Retires.IsZero():
 			status = "signing"
-		case k.Retires.After(time.Now()):
+		case k.Retires.After(now):
 			status = "accepted"
 		}
-		if err := t.row(status, stamp(k.Created), stamp(k.Retires), k.Key.String()); err != nil {
-			return err
-		}
+		t.row(status, stamp(k.Created), stamp(k.Retires), k.Key.String())
 	}
 	return t.flush()
-}
-
-func stamp(t time.Time) string {
-	if t.IsZero() {
-		return "-"
-	}
-	return t.UTC().Format(time.RFC3339)
 }
 
 func rotateKeyCommand() *cobra.Command {
@@ -150,47 +125,6 @@ func rotateKeyCommand() *cobra.Command {
 			}
 			return err
 		})
-	}
-	return cmd
-}
-
-func revokeKeyCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "revoke KEY", Short: "Stop every grant that a public key holds or signed, and all that came from them", Args: cobra.ExactArgs(1),
-	}
-	return revoking(cmd, func(args []string) (identity.Subject, error) {
-		key, err := parseKey(args[0])
-		return identity.KeySubject(key), err
-	}, nil)
-}
-
-// revoking makes cmd revoke, or reinstate, the subject that its arguments name.
-// If set, after runs once the subject is revoked.
-func revoking(cmd *cobra.Command, named func(args []string) (identity.Subject, error), after func(*options, identity.Subject) error) *cobra.Command {
-	var o options
-	var undo bool
-	o.stateFlag(cmd)
-	cmd.Flags().BoolVar(&undo, "undo", false, "reinstate it")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		subject, err := named(args)
-		if err != nil {
-			return err
-		}
-		err = o.withState(cmd, func(gate *enforce.Gate) error {
-			change, done := gate.Authority().Revoke, "revoked"
-			if undo {
-				change, done = gate.Authority().Reinstate, "reinstated"
-			}
-			if err := change(cmd.Context(), subject); err != nil {
-				return err
-			}
-			fmt.Println(done, subject)
-			return nil
-		})
-		if err != nil || undo || after == nil {
-			return err
-		}
-		return after(&o, subject)
 	}
 	return cmd
 }

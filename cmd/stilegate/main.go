@@ -14,6 +14,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/stilegate/stilegate/audit"
 )
 
 func main() {
@@ -25,10 +27,19 @@ func main() {
 }
 
 func rootCommand() *cobra.Command {
-	root := group("stilegate", "Decide what AI agents may do, and prove it afterwards",
-		serveCommand(), loginCommand(), credentialCommand(), checkCommand(), evalCommand(), runCommand(), mcpCommand(), replayCommand(), auditCommand(), budgetCommand(), keyCommand(), tokenCommand(),
-		initCommand(), radiusCommand(), diffCommand(), reviewCommand(), stateCommand(),
-		approvalsCommand(), freezeCommand(), unfreezeCommand(), frozenCommand(), policyCommand(), alertsCommand())
+	root := group("stilegate", "Decide what AI agents may do, and prove it afterwards")
+	section := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+		}
+		root.AddCommand(commands...)
+	}
+	section("Write a policy", initCommand(), checkCommand(), radiusCommand(), diffCommand(), reviewCommand(), replayCommand(), policyCommand())
+	section("Put calls through the gate", evalCommand(), runCommand(), mcpCommand(), serveCommand())
+	section("Oversee", approvalsCommand(), freezeCommand(), unfreezeCommand(), frozenCommand(), budgetCommand(), alertsCommand(), auditCommand(), loginCommand())
+	section("Keys and state", credentialCommand(), keyCommand(), tokenCommand(), stateCommand())
+	complete(root)
 	// So that a script can pass the same flags to every command. One that takes
 	// no policy goes by what the gate has stored.
 	root.PersistentFlags().String("policy", "", "")
@@ -76,9 +87,29 @@ func exitStatus(err error) int {
 	e, ok := errors.AsType[exit](err)
 	if !ok {
 		e = exit{statusBadInput, err}
+		if errors.Is(err, audit.ErrCorrupt) {
+			e.status = statusFailed
+		}
 	}
 	if e.err != nil {
 		complain(e.err)
 	}
 	return e.status
+}
+
+// closing returns a command's error, unless what it used could not be closed.
+func closing(err, closeErr error) error {
+	if closeErr == nil {
+		return err
+	}
+	exitStatus(err)
+	return closeErr
+}
+
+// failedIf makes an error of type E a failed check, not bad input.
+func failedIf[E error](err error) error {
+	if _, ok := errors.AsType[E](err); ok {
+		return exit{statusFailed, err}
+	}
+	return err
 }

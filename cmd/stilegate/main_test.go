@@ -15,6 +15,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
 )
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"stilegate": main}) }
@@ -22,7 +23,7 @@ func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"stilegate": 
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir:  "testdata/script",
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"status": wantStatus, "capture": capture},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"status": wantStatus, "capture": capture, "resave": resave},
 	})
 }
 
@@ -48,6 +49,24 @@ func capture(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Fatalf("no match for %s", args[1])
 	}
 	ts.Setenv(args[0], match[1])
+}
+
+// resave is the script command "resave FROM TO", which copies text as Windows
+// PowerShell does: as UTF-16 with CRLF.
+func resave(ts *testscript.TestScript, _ bool, args []string) {
+	text, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(ts.ReadFile(args[0]), "\n", "\r\n"))
+	ts.Check(err)
+	ts.Check(os.WriteFile(ts.MkAbs(args[1]), []byte(text), 0o600))
+}
+
+func TestTheLimitOfAFile(t *testing.T) {
+	name := filepath.Join(t.TempDir(), "file")
+	require.NoError(t, os.WriteFile(name, make([]byte, 2049), 0o600))
+	content, err := readText(t.Context(), name, 2049)
+	require.NoError(t, err)
+	assert.Len(t, content, 2049)
+	_, err = readText(t.Context(), name, 2048)
+	assert.ErrorContains(t, err, "longer than 2 KiB")
 }
 
 // TestCases runs small policies on calls with model-labelled verdicts.

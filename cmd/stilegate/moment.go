@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/spf13/cobra"
 	"github.com/xhit/go-str2duration/v2"
 )
 
@@ -27,3 +28,8 @@ func (m moment) Set(text string) error {
 func (m moment) String() string { return "" }
 
 func (m moment) Type() string { return "when" }
+
+func periodFlags(cmd *cobra.Command, since, until *time.Time) {
+	cmd.Flags().Var(moment{since}, "since", "from an age (2h, 7d), a date or a time")
+	cmd.Flags().Var(moment{until}, "until", "up to an age, a date or a time")
+}

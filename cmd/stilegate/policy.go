@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -15,27 +16,15 @@ import (
 func policyCommand() *cobra.Command {
 	cmd := group("policy", "Take versions of the policy from draft to active",
 		draftCommand(), shadowCommand(), signCommand(), promoteCommand(), rollbackCommand(), listVersionsCommand(), showVersionCommand())
+	for _, step := range cmd.Commands() {
+		if strings.Contains(step.Use, "VERSION") {
+			step.ValidArgsFunction = versionNumbers
+		}
+	}
 	cmd.Long = cmd.Short + `.
 
 A VERSION is a number, the start of a hash, "active", "shadow" or "previous".`
 	return cmd
-}
-
-// signerKey finds the key of one of those who decide about p: the people in
-// force, or for a first version its own.
-func (o *options) signerKey(cmd *cobra.Command, gate *enforce.Gate, p *policy.Policy) (*person.Key, error) {
-	live, err := gate.Registry().Follow(cmd.Context(), new(registry.Live))
-	if err != nil {
-		return nil, err
-	}
-	if live.Policy != nil {
-		p = live.Policy
-	}
-	var listed []string
-	for _, who := range p.People() {
-		listed = append(listed, who.Key)
-	}
-	return o.personKey(listed)
 }
 
 // withVersion opens the state and finds the version that the argument names.
@@ -46,21 +35,6 @@ func (o *options) withVersion(cmd *cobra.Command, name string, use func(*enforce
 			return fmt.Errorf("%w; stilegate policy list shows the versions", err)
 		}
 		return use(gate, v)
-	})
-}
-
-// asSigner is withVersion with a person's key.
-func (o *options) asSigner(cmd *cobra.Command, name string, use func(*registry.Registry, *registry.Version, *person.Key) error) error {
-	return o.withVersion(cmd, name, func(gate *enforce.Gate, v *registry.Version) error {
-		p, err := gate.Registry().Policy(cmd.Context(), v)
-		if err != nil {
-			return err
-		}
-		key, err := o.signerKey(cmd, gate, p)
-		if err != nil {
-			return err
-		}
-		return use(gate.Registry(), v, key)
 	})
 }
 
@@ -130,21 +104,6 @@ func shadowCommand() *cobra.Command {
 	return cmd
 }
 
-func signCommand() *cobra.Command {
-	var o options
-	cmd := &cobra.Command{Use: "sign VERSION", Short: "See a version's replay, and sign that it should follow the active one", Args: cobra.ExactArgs(1)}
-	o.personFlags(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return o.asSigner(cmd, args[0], func(r *registry.Registry, v *registry.Version, key *person.Key) error {
-			if err := o.showSigner(cmd, r, v); err != nil {
-				return err
-			}
-			return tellVersion(r.Sign(cmd.Context(), v.Number, key))
-		})
-	}
-	return cmd
-}
-
 func promoteCommand() *cobra.Command {
 	var o options
 	cmd := &cobra.Command{Use: "promote VERSION", Short: "Make a signed version active in every gate on the state", Args: cobra.ExactArgs(1)}
@@ -152,35 +111,6 @@ func promoteCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return o.withVersion(cmd, args[0], func(gate *enforce.Gate, v *registry.Version) error {
 			return tellVersion(gate.Registry().Promote(cmd.Context(), v.Number))
-		})
-	}
-	return cmd
-}
-
-func rollbackCommand() *cobra.Command {
-	var o options
-	cmd := &cobra.Command{
-		Use: "rollback [VERSION]", Args: cobra.MaximumNArgs(1),
-		Short: "Sign for going back to the previous version, which the last signature promotes",
-	}
-	o.personFlags(cmd)
-	hurry := cmd.Flags().Bool("no-replay", false, "do not wait for the version's replay")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return o.asSigner(cmd, append(args, "previous")[0], func(r *registry.Registry, v *registry.Version, key *person.Key) error {
-			if len(v.Promotions) == 0 {
-				return fmt.Errorf("version %d has never been active", v.Number)
-			}
-			if v.Missing != "" && !*hurry {
-				if err := o.showSigner(cmd, r, v); err != nil {
-					return err
-				}
-			}
-			if v.Missing != "" {
-				if _, err := r.Sign(cmd.Context(), v.Number, key); err != nil {
-					return err
-				}
-			}
-			return tellVersion(r.Promote(cmd.Context(), v.Number))
 		})
 	}
 	return cmd

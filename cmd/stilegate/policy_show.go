@@ -2,10 +2,10 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -15,34 +15,20 @@ import (
 )
 
 func listVersionsCommand() *cobra.Command {
-	var o options
-	cmd := &cobra.Command{Use: "list", Short: "List the versions, newest first", Args: cobra.NoArgs}
-	o.stateFlag(cmd)
-	o.jsonFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return o.withState(cmd, func(gate *enforce.Gate) error {
-			all, err := gate.Registry().List(cmd.Context())
-			if err != nil {
-				return err
+	return listing(&cobra.Command{Use: "list", Short: "List the versions, newest first"}, versions,
+		func(v *registry.Version) []string {
+			signed := v.Signoffs
+			if v.Stage == registry.Active {
+				signed = v.Promotions[len(v.Promotions)-1].Signoffs
 			}
-			if o.json {
-				return printJSON(all)
-			}
-			t := newTable("VERSION", "HASH", "POLICY", "STAGE", "AUTHOR", "SIGNED BY", "NEEDS")
-			for _, v := range all {
-				signed := v.Signoffs
-				if v.Stage == registry.Active {
-					signed = v.Promotions[len(v.Promotions)-1].Signoffs
-				}
-				name := strings.TrimSpace(v.Policy.Name + " " + v.Policy.Version)
-				if err := t.row(fmt.Sprint(v.Number), v.Policy.Hash[:12], name, string(v.Stage), v.Author.By, signers(signed), v.Missing); err != nil {
-					return err
-				}
-			}
-			return t.flush()
-		})
-	}
-	return cmd
+			name := strings.TrimSpace(v.Policy.Name + " " + v.Policy.Version)
+			return []string{fmt.Sprint(v.Number), v.Policy.Hash[:12], name, string(v.Stage), v.Author.By, signers(signed), v.Missing}
+		},
+		"VERSION", "HASH", "POLICY", "STAGE", "AUTHOR", "SIGNED BY", "NEEDS")
+}
+
+func versions(ctx context.Context, gate *enforce.Gate) ([]*registry.Version, error) {
+	return gate.Registry().List(ctx)
 }
 
 func signers(signoffs []registry.Signoff) string {
@@ -109,13 +95,13 @@ func printSource(cmd *cobra.Command, r *registry.Registry, v *registry.Version) 
 func printVersion(v *registry.Version, tally *registry.Tally) error {
 	fmt.Printf("version   %d of %s: %s\n", v.Number, text(v.Policy.Name), standingOf(v))
 	fmt.Printf("hash      %s\n", v.Policy.Hash)
-	fmt.Printf("author    %s, %s\n", text(v.Author.By), v.Author.Signature.Time.Format(time.RFC3339))
+	fmt.Printf("author    %s, %s\n", text(v.Author.By), stamp(v.Author.Signature.Time))
 	for _, p := range v.Promotions {
 		what := "promoted"
 		if p.Rollback {
 			what = "restored"
 		}
-		fmt.Printf("%s  %s, signed by %s\n", what, p.Time.Format(time.RFC3339), text(signers(p.Signoffs)))
+		fmt.Printf("%s  %s, signed by %s\n", what, stamp(p.Time), text(signers(p.Signoffs)))
 	}
 	if v.Stage != registry.Active {
 		fmt.Printf("signed    by %s\n", text(signers(v.Signoffs)))
@@ -129,9 +115,7 @@ func printVersion(v *registry.Version, tally *registry.Tally) error {
 	fmt.Println()
 	t := newTable("CALLS", "TOOL", "WAS", "BY", "WOULD BE", "BY", "LATEST DECISION")
 	for _, d := range tally.Differences {
-		if err := t.row(fmt.Sprint(d.Count), d.Tool, d.Live.Verdict.String(), d.Live.Rule, d.Shadow.Verdict.String(), d.Shadow.Rule, d.Entry); err != nil {
-			return err
-		}
+		t.row(fmt.Sprint(d.Count), d.Tool, d.Live.Verdict.String(), d.Live.Rule, d.Shadow.Verdict.String(), d.Shadow.Rule, d.Entry)
 	}
 	return t.flush()
 }

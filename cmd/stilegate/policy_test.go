@@ -56,6 +56,10 @@ func TestVersionsFromDraftToRollback(t *testing.T) {
 	do(2, "stilegate.yaml", "budget")
 	do(0, "is active", "policy promote 1")
 	do(0, "BUDGET", "budget")
+	do(0, "replayed 0 calls under desk", "replay")
+	do(0, "ROLE", "review")
+	do(0, "^$", "eval")
+	do(2, "stilegate.yaml", "replay --policy stilegate.yaml")
 	write("stilegate.yaml", head)
 
 	do(0, "version 2 .* a turn as the shadow", "policy draft --policy next.yaml --key author")

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -9,7 +10,6 @@ import (
 	"strings"
 	"time"
 	"unicode"
-	"unicode/utf8"
 
 	"golang.org/x/term"
 )
@@ -59,53 +59,6 @@ func printJSON(v any) error {
 	return out.Encode(v)
 }
 
-// A table prints aligned columns. It holds a page of rows at a time, so that a
-// long listing streams; columns only ever widen.
-type table struct {
-	rows   [][]string
-	widths []int
-}
-
-const (
-	tablePage = 1000
-	widestPad = 48 // one long cell should not push every row apart
-)
-
-func newTable(heading ...string) *table {
-	t := &table{widths: make([]int, len(heading))}
-	t.rows = append(t.rows, heading)
-	return t
-}
-
-func (t *table) row(cells ...string) error {
-	for i := range cells {
-		cells[i] = text(cells[i])
-	}
-	if t.rows = append(t.rows, cells); len(t.rows) < tablePage {
-		return nil
-	}
-	return t.flush()
-}
-
-func (t *table) flush() error {
-	for _, row := range t.rows {
-		for i, cell := range row {
-			t.widths[i] = max(t.widths[i], min(utf8.RuneCountInString(cell), widestPad))
-		}
-	}
-	out := bufio.NewWriter(os.Stdout)
-	for _, row := range t.rows {
-		var line strings.Builder
-		for i, cell := range row {
-			line.WriteString(paint(cell))
-			line.WriteString(strings.Repeat(" ", max(0, t.widths[i]-utf8.RuneCountInString(cell))+2))
-		}
-		fmt.Fprintln(out, strings.TrimRight(line.String(), " "))
-	}
-	t.rows = t.rows[:0]
-	return out.Flush()
-}
-
 // progress returns a function that shows how far long work has come, on a
 // terminal only, and one that clears it away.
 func progress(what string) (show func(done, total int64), hide func()) {
@@ -122,9 +75,44 @@ func progress(what string) (show func(done, total int64), hide func()) {
 	return show, func() { fmt.Fprint(os.Stderr, "\r\x1b[K") }
 }
 
-func plural(n int64, one, many string) string {
+func plural[N int | int64](n N, one, many string) string {
 	if n == 1 {
 		return "1 " + one
 	}
 	return fmt.Sprint(n, " ", many)
+}
+
+// output prints a command's answer: as JSON with --json, and otherwise by plain.
+func output[T any](o *options, answer T, plain func(T) error) error {
+	if o.json {
+		return printJSON(answer)
+	}
+	return plain(answer)
+}
+
+// jsonLines returns an encoder of one value a line, and its buffer.
+func jsonLines() (*json.Encoder, *bufio.Writer) {
+	out := bufio.NewWriter(os.Stdout)
+	lines := json.NewEncoder(out)
+	lines.SetEscapeHTML(false)
+	return lines, out
+}
+
+func stamp(t time.Time) string {
+	if t.IsZero() {
+		return "-"
+	}
+	return t.UTC().Format(time.RFC3339)
+}
+
+func excerpt(raw []byte) string {
+	const most = 100
+	var compact bytes.Buffer
+	if json.Compact(&compact, raw) == nil {
+		raw = compact.Bytes()
+	}
+	if short := fmt.Sprintf("%.*s", most, raw); len(short) < len(raw) {
+		return short + "…"
+	}
+	return string(raw)
 }

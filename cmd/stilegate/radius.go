@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/stilegate/stilegate/policy"
 	"github.com/stilegate/stilegate/policy/analysis"
 )
 
@@ -23,7 +22,7 @@ func radiusCommand() *cobra.Command {
 	o.policyFlag(cmd)
 	o.jsonFlag(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
-		p, err := policy.Load(o.policy)
+		p, err := o.loadPolicy()
 		if err != nil {
 			return err
 		}
@@ -31,10 +30,7 @@ func radiusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if o.json {
-			return printJSON(radii)
-		}
-		return printRadii(radii)
+		return output(&o, radii, printRadii)
 	}
 	return cmd
 }
@@ -42,25 +38,21 @@ func radiusCommand() *cobra.Command {
 func listed(items []string) string { return cmp.Or(strings.Join(items, ", "), "-") }
 
 func printRadii(radii map[string]*analysis.Radius) error {
-	t := newTable("ROLE", "READ", "WRITE", "HOSTS", "COMMANDS", "SPEND", "TOOLS")
-	notes := [][]string{}
+	t, notes := newTable("ROLE", "READ", "WRITE", "HOSTS", "COMMANDS", "SPEND", "TOOLS"), [][]string{}
 	for _, role := range slices.Sorted(maps.Keys(radii)) {
 		r := radii[role]
 		var caps []string
 		for _, c := range r.Spend {
 			caps = append(caps, c.Budget+": "+c.String())
 		}
-		spend := cmp.Or(strings.Join(caps, ", "), "no cap")
-		if err := t.row(role, listed(r.Read), listed(r.Write), listed(r.Hosts), listed(r.Commands), spend, listed(r.Tools)); err != nil {
-			return err
-		}
+		t.row(role, listed(r.Read), listed(r.Write), listed(r.Hosts), listed(r.Commands), cmp.Or(strings.Join(caps, ", "), "no cap"), listed(r.Tools))
 		notes = append(notes, radiusNotes(role, r)...)
 	}
 	if err := t.flush(); err != nil || len(notes) == 0 {
 		return err
 	}
 	fmt.Println()
-	return printRows(notes, "ROLE", "NOTE", "DETAIL")
+	return printRows(notes, slices.Clone, "ROLE", "NOTE", "DETAIL")
 }
 
 func radiusNotes(role string, r *analysis.Radius) (rows [][]string) {
@@ -85,14 +77,4 @@ func radiusNotes(role string, r *analysis.Radius) (rows [][]string) {
 		add("delegates", "through "+delegate+" it gains "+r.Through[delegate].String())
 	}
 	return rows
-}
-
-func printRows(rows [][]string, heading ...string) error {
-	t := newTable(heading...)
-	for _, row := range rows {
-		if err := t.row(row...); err != nil {
-			return err
-		}
-	}
-	return t.flush()
 }

@@ -3,14 +3,12 @@ package main
 import (
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/enforce/replay"
-	"github.com/stilegate/stilegate/policy"
 	"github.com/stilegate/stilegate/policy/analysis"
 	"github.com/stilegate/stilegate/verdict"
 )
@@ -29,7 +27,7 @@ func reviewCommand() *cobra.Command {
 	o.jsonFlag(cmd)
 	periodFlags(cmd, &q.Since, &q.Until)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		p, err := policy.Load(o.policy)
+		p, err := o.loadPolicy()
 		if err != nil {
 			return err
 		}
@@ -44,10 +42,8 @@ func reviewCommand() *cobra.Command {
 		})
 		if err != nil {
 			return err
-		} else if o.json {
-			return printJSON(reviews)
 		}
-		return printReviews(reviews)
+		return output(&o, reviews, printReviews)
 	}
 	return cmd
 }
@@ -62,25 +58,11 @@ func (o *options) withLoggedCalls(cmd *cobra.Command, q audit.Query, use func(an
 	})
 }
 
-// withFileOfCalls reads standard input for "-".
-func withFileOfCalls(cmd *cobra.Command, name string, use func(analysis.Calls) error) (err error) {
-	file := os.Stdin
-	if name != "-" {
-		if file, err = os.Open(name); err != nil {
-			return err
-		}
-		defer file.Close()
-	}
-	in, hide := watchInput(cmd.Context(), file)
-	defer hide()
-	return use(replay.Calls(in))
-}
-
 func printReviews(reviews map[string]*analysis.Review) error {
-	var rows [][]string
+	t := newTable("ROLE", "WHAT", "DETAIL")
 	for _, role := range slices.Sorted(maps.Keys(reviews)) {
 		r := reviews[role]
-		add := func(kind, detail string) { rows = append(rows, []string{role, kind, detail}) }
+		add := func(kind, detail string) { t.row(role, kind, detail) }
 		add("calls", fmt.Sprint(r.Calls))
 		if r.Unknown {
 			add("warning", "the policy has no such role")
@@ -103,5 +85,5 @@ func printReviews(reviews map[string]*analysis.Review) error {
 		}
 		some("proposed passes_on", r.PassesOn)
 	}
-	return printRows(rows, "ROLE", "WHAT", "DETAIL")
+	return t.flush()
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -37,8 +38,8 @@ func runCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if session.Role == "" && len(config.Policy.Roles()) > 0 {
-			return errors.New("the policy has roles: name one with --role")
+		if roles := config.Policy.Roles(); session.Role == "" && len(roles) > 0 {
+			return errors.New("the policy has roles: name one with --role (" + strings.Join(roles, ", ") + ")")
 		}
 		config.Limits, config.Unconfined = limits, unconfined
 		gate, err := enforce.Open(cmd.Context(), config)

@@ -3,104 +3,95 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
-	"path/filepath"
-	"regexp"
-	"strings"
 
-	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/spf13/cobra"
 
-	pglog "github.com/stilegate/stilegate/audit/postgres"
+	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/enforce"
-	"github.com/stilegate/stilegate/store"
-	pgstore "github.com/stilegate/stilegate/store/postgres"
+	"github.com/stilegate/stilegate/policy"
+	"github.com/stilegate/stilegate/policy/registry"
 )
 
-var (
-	fleetURL = regexp.MustCompile(`^\s*(?i:postgres(?:ql)?)://`)
-	// A mistyped URL must not become a folder with the password in its name.
-	notAFolder = regexp.MustCompile(`(?i)://|^postgres(ql)?:|\b(host|dbname|password)\s*=`)
-	passwords  = regexp.MustCompile(`(?i)(postgres\w*:/*[^\s:/]*:)\S*(@)|(\bpassword=)[^\s&]+`)
-)
-
-// withoutPasswords is for messages that quote what was typed.
-func withoutPasswords(message string) string {
-	return passwords.ReplaceAllString(message, "$1$3…$2")
-}
-
-func (o *options) onFleet() bool { return fleetURL.MatchString(o.state) }
-
-// A fleet is the database of a command, which uses one at most.
-var fleet struct {
-	pool  *pgxpool.Pool
-	store store.Store
-}
-
-func (o *options) fleetPool() (_ *pgxpool.Pool, err error) {
-	if fleet.pool == nil {
-		fleet.pool, err = pgstore.Connect(context.Background(), fleetURL.ReplaceAllString(strings.TrimSpace(o.state), "postgres://"))
+// withState attaches to a state that exists, for a command that runs no call.
+func (o *options) withState(cmd *cobra.Command, use func(*enforce.Gate) error) error {
+	if err := o.needState(); err != nil {
+		return err
 	}
-	return fleet.pool, err
+	return o.with(cmd, enforce.Attach, use)
 }
 
-func leaveFleet() {
-	if fleet.store != nil {
-		fleet.store.Close()
+func (o *options) with(cmd *cobra.Command, open func(context.Context, enforce.Config) (*enforce.Gate, error), use func(*enforce.Gate) error) error {
+	config, err := o.config()
+	if err != nil {
+		return err
 	}
-	if fleet.pool != nil {
-		fleet.pool.Close()
+	gate, err := open(cmd.Context(), config)
+	if err != nil {
+		return err
 	}
+	return closing(use(gate), gate.Close())
 }
 
-var errNotAState = errors.New("--state takes a folder, or a URL that starts with postgres://")
-
-// locate points the configuration at the folder or the database that --state names.
-func (o *options) locate(config *enforce.Config) error {
-	switch {
-	case !o.onFleet() && notAFolder.MatchString(o.state):
+// needState keeps a command that only reads from making a state folder at a mistyped path.
+func (o *options) needState() error {
+	if o.onFleet() {
+		return o.needFleet()
+	}
+	if notAFolder.MatchString(o.state) {
 		return errNotAState
-	case !o.onFleet():
-		config.Dir = o.state
-		return nil
-	case config.Secret == nil && !o.secretless:
-		return errors.New("a database holds no secret: set STILEGATE_SECRET to the fleet's, 32 bytes or more as hex")
 	}
-	pool, err := o.fleetPool()
+	if _, err := os.Stat(o.state); err != nil {
+		return errors.New("there is no state at " + o.state + ": name its folder with --state")
+	}
+	return nil
+}
+
+// withLog hands use the log's storage, and its secret if there is one to be had.
+func (o *options) withLog(use func(storage audit.Storage, secret []byte) error) error {
+	if err := o.needState(); err != nil {
+		return err
+	}
+	config, err := (&options{state: o.state, secretless: true}).config()
 	if err != nil {
 		return err
 	}
-	if fleet.store == nil {
-		if fleet.store, err = pgstore.Open(context.Background(), pool); err != nil {
-			return err
+	storage, secret, err := config.Audit()
+	if err != nil {
+		return err
+	}
+	if o.onFleet() && config.Secret == nil {
+		secret = nil // that of a state folder which happens to be here
+	}
+	return closing(use(storage, secret), storage.Close())
+}
+
+// onState gives cmd the flag --state, and has it run attached to that state.
+func (o *options) onState(cmd *cobra.Command, run func(ctx context.Context, gate *enforce.Gate, args []string) error) *cobra.Command {
+	o.stateFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return o.withState(cmd, func(gate *enforce.Gate) error { return run(cmd.Context(), gate, args) })
+	}
+	return cmd
+}
+
+// needOwnLog fails unless the state has a log, and its secret is at hand.
+// Opening a state would otherwise make them, as in the folder of an export.
+func (o *options) needOwnLog(ctx context.Context, whyTheSecret string) error {
+	return o.withLog(func(storage audit.Storage, secret []byte) error {
+		_, err := audit.Key(ctx, storage)
+		if err == nil && secret == nil {
+			err = errors.New(whyTheSecret + ", and so needs the state's secret: set STILEGATE_SECRET")
 		}
-	}
-	// Whoever can sign in to the database can delete a freeze. The pool has read the password.
-	if err := os.Unsetenv("PGPASSWORD"); err != nil {
 		return err
-	}
-	config.Store, config.OwnFiles = fleet.store, signInFiles()
-	config.Log, err = pglog.Open(context.Background(), pool)
-	return err
+	})
 }
 
-// signInFiles are where PostgreSQL's clients look for passwords and keys.
-func signInFiles() []string {
-	home, _ := os.UserHomeDir() // without one, none is read
-	return regularFiles(os.Getenv("PGPASSFILE"), os.Getenv("PGSERVICEFILE"), os.Getenv("PGSSLKEY"),
-		filepath.Join(home, ".pgpass"), filepath.Join(home, ".pg_service.conf"), filepath.Join(home, ".postgresql", "postgresql.key"))
-}
-
-// needFleet is needState for a database.
-func (o *options) needFleet() error {
-	pool, err := o.fleetPool()
+// activePolicy returns the state's active version, or nil.
+func activePolicy(ctx context.Context, gate *enforce.Gate) (*policy.Policy, error) {
+	live, err := gate.Registry().Follow(ctx, new(registry.Live))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	exists, err := pgstore.Exists(context.Background(), pool)
-	if err == nil && !exists {
-		at := pool.Config().ConnConfig
-		err = fmt.Errorf("there is no state in the database %q on %s", at.Database, at.Host)
-	}
-	return err
+	return live.Policy, nil
 }

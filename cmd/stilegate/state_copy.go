@@ -1,34 +1,27 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
-	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/enforce"
 )
 
 func stateCommand() *cobra.Command {
-	var from options
-	to := options{secretless: true}
 	cmd := &cobra.Command{
-		Use:   "copy [FOLDER] URL",
+		Use:   "copy FOLDER URL",
 		Short: "Move a state folder to an empty PostgreSQL database",
 		Long: `Move a state folder to an empty PostgreSQL database: spending, labels, held
 calls, freezes, versions, and the log with its kept content. Stop the folder's
 gates first. Afterwards its log can be read, but no gate opens it.`,
 		Example: "  stilegate state copy .stilegate postgres://stilegate@db.internal/fleet",
-		Args:    cobra.RangeArgs(1, 2),
+		Args:    cobra.ExactArgs(2),
 	}
-	from.stateFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if to.state = args[len(args)-1]; len(args) == 2 {
-			from.state = args[0]
-		}
+		from, to := options{state: args[0]}, options{state: args[1], secretless: true}
 		if from.onFleet() || !to.onFleet() {
 			return errors.New("state copy takes a folder, and then a URL that starts with postgres://")
 		}
@@ -52,36 +45,4 @@ gates first. Afterwards its log can be read, but no gate opens it.`,
 		return nil
 	}
 	return group("state", "Move the state", cmd)
-}
-
-func exportCommand() *cobra.Command {
-	var o options
-	cmd := &cobra.Command{
-		Use:     "export FOLDER",
-		Short:   "Write the log to FOLDER/log as tlog-tiles, or bring an export up to date",
-		Example: `  stilegate audit export --state "$FLEET" evidence`,
-		Args:    cobra.ExactArgs(1),
-	}
-	o.stateFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if notAFolder.MatchString(args[0]) {
-			return errors.New("an export goes to a folder; name the database with --state")
-		}
-		return o.withLog(func(storage audit.Storage, _ []byte) error {
-			folder := audit.Dir(args[0])
-			show, hide := progress("exporting")
-			defer hide()
-			size, err := audit.Copy(cmd.Context(), folder, storage, audit.CopyOptions{Progress: show})
-			if err == nil {
-				_, err = audit.Verify(cmd.Context(), folder, audit.VerifyOptions{Progress: show})
-			}
-			if err := cmp.Or(err, folder.Close()); err != nil {
-				return err
-			}
-			hide()
-			fmt.Printf("exported %s to %s\n", plural(size, "entry", "entries"), text(filepath.Join(args[0], "log")))
-			return nil
-		})
-	}
-	return cmd
 }

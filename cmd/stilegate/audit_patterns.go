@@ -1,12 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -23,10 +21,7 @@ func printReportOf[T any](cmd *cobra.Command, o *options, q audit.Query, ask fun
 		if hide(); err != nil {
 			return err
 		}
-		if o.json {
-			return printJSON(answer)
-		}
-		return show(answer)
+		return output(o, answer, show)
 	})
 }
 
@@ -38,26 +33,23 @@ func patternsCommand() *cobra.Command {
 	o.jsonFlag(cmd)
 	periodFlags(cmd, &q.Since, &q.Until)
 	cmd.Flags().StringVar(&q.Agent, "agent", "", "only calls of this agent")
-	top := cmd.Flags().Uint("top", 25, "how many hits the table has; 0 for all")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return printReportOf(cmd, &o, q, evidence.FindPatterns, func(p *evidence.Patterns) error { return printPatterns(p, *top) })
+		return printReportOf(cmd, &o, q, evidence.FindPatterns, printPatterns)
 	}
 	return cmd
 }
 
-func printPatterns(p *evidence.Patterns, top uint) error {
-	fmt.Printf("%s in %s\n", plural(int64(len(p.Hits)), "repeated hit", "repeated hits"), plural(p.Decisions, "decision", "decisions"))
-	if hits := p.Hits[:min(uint(len(p.Hits)), cmp.Or(top, uint(len(p.Hits))))]; len(hits) > 0 {
+func printPatterns(p *evidence.Patterns) error {
+	fmt.Printf("%s in %s\n", plural(len(p.Hits), "repeated hit", "repeated hits"), plural(p.Decisions, "decision", "decisions"))
+	if len(p.Hits) > 0 {
 		t := newTable("CALLS", "AGENT", "RULE", "VERDICTS", "LAST", "TREND")
-		for _, h := range hits {
-			if err := t.row(fmt.Sprint(h.Count), h.Agent, h.Rule, h.Verdicts.String(), h.Last.Format(time.RFC3339), sparkline(h.Trend)); err != nil {
-				return err
-			}
+		for _, h := range p.Hits {
+			t.row(fmt.Sprint(h.Count), h.Agent, h.Rule, h.Verdicts.String(), stamp(h.Last), sparkline(h.Trend))
 		}
 		if err := t.flush(); err != nil {
 			return err
 		}
-		fmt.Printf("trends start at %s, in steps of %s\n", p.Axis.Start.Format(time.RFC3339), p.Axis.Step())
+		fmt.Printf("trends start at %s, in steps of %s\n", stamp(p.Axis.Start), p.Axis.Step())
 	}
 	if len(p.AlwaysApproved) == 0 {
 		return nil
@@ -65,9 +57,7 @@ func printPatterns(p *evidence.Patterns, top uint) error {
 	fmt.Println("\nalways approved, so the rule may ask too often:")
 	t := newTable("REQUESTS", "RULE", "TOOL")
 	for _, e := range p.AlwaysApproved {
-		if err := t.row(fmt.Sprint(e.Approved), e.Rule, e.Tool); err != nil {
-			return err
-		}
+		t.row(fmt.Sprint(e.Approved), e.Rule, e.Tool)
 	}
 	return t.flush()
 }
@@ -97,9 +87,7 @@ func acksCommand() *cobra.Command {
 func printObedience(o *evidence.Obedience) error {
 	t := newTable("ENFORCER", "DECISIONS", "HONOURED", "NOT YET DUE", "NOT OBEYED", "LATE OR MISSING")
 	for _, e := range o.Enforcers {
-		if err := t.row(e.Name, fmt.Sprint(e.Bound), fmt.Sprint(e.Honoured), fmt.Sprint(e.Waiting), fmt.Sprint(e.Disobeyed), fmt.Sprint(e.Overdue)); err != nil {
-			return err
-		}
+		t.row(e.Name, fmt.Sprint(e.Bound), fmt.Sprint(e.Honoured), fmt.Sprint(e.Waiting), fmt.Sprint(e.Disobeyed), fmt.Sprint(e.Overdue))
 	}
 	if err := t.flush(); err != nil || o.Breached == 0 {
 		return err
@@ -107,40 +95,11 @@ func printObedience(o *evidence.Obedience) error {
 	fmt.Println()
 	t = newTable("TIME", "DECISION", "ENFORCER", "TOOL", "VERDICT", "RULE", "PROBLEM")
 	for _, b := range o.Breaches {
-		if err := t.row(b.Time.Format(time.RFC3339), b.Decision.String(), b.Enforcer, b.Tool, b.Verdict.String(), b.Rule, b.Problem); err != nil {
-			return err
-		}
+		t.row(stamp(b.Time), b.Decision.String(), b.Enforcer, b.Tool, b.Verdict.String(), b.Rule, b.Problem)
 	}
 	err := t.flush()
 	if more := o.Breached - int64(len(o.Breaches)); more > 0 {
 		fmt.Printf("and %d more: list them with a later --since\n", more)
 	}
 	return err
-}
-
-func printHandoffs(roots []*evidence.Session) error {
-	t := newTable("AGENT", "ROLE", "SESSION", "TASK", "STARTED", "CALLS", "LABELS", "NOTE")
-	var add func(s *evidence.Session, branch, below string) error
-	add = func(s *evidence.Session, branch, below string) error {
-		note := ""
-		if s.Refused != "" {
-			note = "refused by " + s.Refused
-		} else if s.ID == "" {
-			note = "its token was not accepted"
-		}
-		err := t.row(branch+cmp.Or(s.Agent.ID, "-"), s.Agent.Role, s.ID, s.Task, s.Time.Format(time.RFC3339), s.Calls.String(), strings.Join(s.Labels, " "), note)
-		for i := 0; i < len(s.Handoffs) && err == nil; i++ {
-			if i == len(s.Handoffs)-1 {
-				return add(s.Handoffs[i], below+"└─ ", below+"   ")
-			}
-			err = add(s.Handoffs[i], below+"├─ ", below+"│  ")
-		}
-		return err
-	}
-	for _, root := range roots {
-		if err := add(root, "", ""); err != nil {
-			return err
-		}
-	}
-	return t.flush()
 }

@@ -1,15 +1,13 @@
 package main
 
 import (
-	"bufio"
-	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"iter"
 	"os"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -81,9 +79,7 @@ With --json, every entry is one line, whole, with its kept content.`,
 }
 
 func printEntriesJSON(entries iter.Seq2[*audit.Entry, error]) error {
-	out := bufio.NewWriter(os.Stdout)
-	lines := json.NewEncoder(out)
-	lines.SetEscapeHTML(false)
+	lines, out := jsonLines()
 	for e, err := range entries {
 		if err == nil {
 			err = lines.Encode(e)
@@ -98,12 +94,10 @@ func printEntriesJSON(entries iter.Seq2[*audit.Entry, error]) error {
 func printEntries(entries iter.Seq2[*audit.Entry, error]) error {
 	t := newTable("INDEX", "TIME", "AGENT", "SESSION", "WHAT", "RESULT", "RULE", "DETAIL")
 	for e, err := range entries {
-		if err == nil {
-			err = t.row(append([]string{strconv.FormatInt(e.Index, 10), e.Time.UTC().Format(time.RFC3339)}, describe(e)...)...)
-		}
 		if err != nil {
 			return closing(err, t.flush())
 		}
+		t.row(append([]string{strconv.FormatInt(e.Index, 10), stamp(e.Time)}, describe(e)...)...)
 	}
 	return t.flush()
 }
@@ -134,14 +128,27 @@ func arguments(e *audit.Entry) string {
 	return excerpt(e.Content.Args)
 }
 
-func excerpt(raw []byte) string {
-	const most = 100
-	var compact bytes.Buffer
-	if json.Compact(&compact, raw) == nil {
-		raw = compact.Bytes()
+func printHandoffs(roots []*evidence.Session) error {
+	t := newTable("AGENT", "ROLE", "SESSION", "TASK", "STARTED", "CALLS", "LABELS", "NOTE")
+	var add func(s *evidence.Session, branch, below string)
+	add = func(s *evidence.Session, branch, below string) {
+		note := ""
+		if s.Refused != "" {
+			note = "refused by " + s.Refused
+		} else if s.ID == "" {
+			note = "its token was not accepted"
+		}
+		t.row(branch+cmp.Or(s.Agent.ID, "-"), s.Agent.Role, s.ID, s.Task, stamp(s.Time), s.Calls.String(), strings.Join(s.Labels, " "), note)
+		for i, child := range s.Handoffs {
+			if i < len(s.Handoffs)-1 {
+				add(child, below+"├─ ", below+"│  ")
+			} else {
+				add(child, below+"└─ ", below+"   ")
+			}
+		}
 	}
-	if short := fmt.Sprintf("%.*s", most, raw); len(short) < len(raw) {
-		return short + "…"
+	for _, root := range roots {
+		add(root, "", "")
 	}
-	return string(raw)
+	return t.flush()
 }
