@@ -3,6 +3,7 @@
 package sandbox
 
 import (
+	"fmt"
 	"os"
 	"testing"
 	"time"
@@ -172,4 +173,16 @@ func TestBadInput(t *testing.T) {
 		change(&cfg, &cmd)
 		assert.ErrorContains(t, Run(t.Context(), cfg, cmd), want)
 	}
+}
+
+func TestLimitOfListedFilesFromBothSides(t *testing.T) {
+	f := newFixture(t, Config{})
+	f.Read, f.Write = []string{f.path("in/*.txt")}, nil
+	for i := range maxGrants - 1 {
+		require.NoError(t, os.Link(f.path("in/a.txt"), f.path(fmt.Sprint("in/", i, ".txt"))))
+	}
+	assert.Equal(t, "10000", f.sh("ls in | wc -l"))
+	f.put("in/more.txt", "")
+	_, err := f.try("true")
+	assert.ErrorContains(t, err, "past 10000 listed files")
 }

@@ -42,7 +42,7 @@ func newPlan(cfg *Config) (*plan, error) {
 		if err != nil {
 			return nil, fmt.Errorf("the pattern %q: %w", pattern, err)
 		}
-		if all = append(all, found...); len(all) > maxGrants {
+		if all = append(all, found...); len(all)-len(system()) > maxGrants {
 			return nil, fmt.Errorf("the pattern %q takes the run past %d listed files: list their folder, as in dir/**", pattern, maxGrants)
 		}
 	}

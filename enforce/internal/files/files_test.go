@@ -93,3 +93,22 @@ func TestARaceGainsNothing(t *testing.T) {
 		untouched(t, root)
 	}
 }
+
+func TestLimitOfLoadFromBothSides(t *testing.T) {
+	root, err := filepath.EvalSymlinks(t.TempDir())
+	require.NoError(t, err)
+	load := func(size int64) ([]byte, error) {
+		path := filepath.Join(root, "sparse")
+		require.NoError(t, os.WriteFile(path, nil, 0o600))
+		require.NoError(t, os.Truncate(path, size))
+		file, err := NewTree(root).Open(path, "sparse", nil)
+		require.NoError(t, err)
+		defer file.Close()
+		return file.Load()
+	}
+	content, err := load(256 << 20)
+	require.NoError(t, err)
+	assert.Equal(t, 256<<20, len(content)) //nolint:testifylint // Len would print it
+	_, err = load(256<<20 + 1)
+	assert.ErrorContains(t, err, "larger than 256 MiB")
+}
