@@ -94,6 +94,14 @@ func TestOfEightCallsOfFourTwoRun(t *testing.T) {
 	assert.EqualValues(t, 2, ran.Load())
 }
 
+func TestLargestAndSmallestAmounts(t *testing.T) {
+	a := ledgerOn(t, store.NewMemory()).Account(Owner{Session: "s"})
+	b := capOf("20000000000000000000", verdict.PerSession, 0)
+	assert.True(t, passes(t, a, noon, cost(b, "9999999999999999999.9999999999999999999")))
+	assert.True(t, passes(t, a, noon, cost(b, "0.0000000000000000001")))
+	assert.ErrorContains(t, a.Check(bg, noon, cost(b, "0.0000000000000000001")), "has 0 of 10000000000000000000 EUR left")
+}
+
 func TestADailyCap(t *testing.T) {
 	l, b := ledgerOn(t, store.NewMemory()), capOf(0.6, verdict.PerAgent, 24*time.Hour)
 	for i, step := range []struct {

@@ -62,7 +62,7 @@ func TestFailedWritesLoseAndAddNothing(t *testing.T) {
 		}
 		s.mode.Store(works)
 		require.NoError(t, l.Close())
-		require.ErrorIs(t, a.Check(bg, noon, cost(b, 1)), ErrClosed)
+		require.ErrorIs(t, a.Check(bg, noon, cost(b, 1)), errClosed)
 		u := usageOf(t, ledgerOn(t, s), b)
 		require.Equal(t, amount(spent).String(), u.Used.Add(u.Leased).String(), "seed %d", seed)
 	}

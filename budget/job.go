@@ -84,7 +84,7 @@ func (l *Ledger) claim(ctx context.Context, jobs []*job, pin bool) (rest []*job,
 		}
 	}
 	if l.closed && jobs[0].budget != nil {
-		return nil, ErrClosed
+		return nil, errClosed
 	}
 	for _, j := range jobs {
 		c := l.live(j.c)

@@ -42,9 +42,9 @@ func (l *Ledger) hash(kind byte, name string) string {
 }
 
 const (
-	// Retention is how long the counter of a session, task or share is kept once
+	// retention is how long the counter of a session, task or share is kept once
 	// nothing spends on it and no open session uses it, if it has no window.
-	Retention = 30 * 24 * time.Hour
+	retention = 30 * 24 * time.Hour
 
 	// keepSlack covers leases, clocks that disagree, and slow replays.
 	keepSlack = time.Hour
@@ -58,7 +58,7 @@ func lifetime(per verdict.Extent, window moment) time.Duration {
 		d := min(time.Duration(window)*time.Microsecond, longest)
 		return d + d/50 + keepSlack
 	case per == verdict.PerSession || per == verdict.PerTask || per == perShare:
-		return Retention + keepSlack
+		return retention + keepSlack
 	}
 	return 0
 }

@@ -36,8 +36,7 @@ const (
 // patience is how long a lease's holder has to answer before it is taken for dead.
 const patience = time.Second
 
-// ErrClosed is what spending returns after [Ledger.Close].
-var ErrClosed = errors.New("budget: the ledger is closed")
+var errClosed = errors.New("budget: the ledger is closed")
 
 // A Ledger is one process's view of the spending in a store. It is safe for
 // use by many goroutines.
@@ -198,7 +197,7 @@ func (l *Ledger) renew(ctx context.Context) error {
 	l.mu.Unlock()
 	return l.store.Update(ctx, func(tx store.Tx) error {
 		for prefix := range prefixes {
-			if err := tx.Expire(prefix, Retention+renewEvery); err != nil {
+			if err := tx.Expire(prefix, retention+renewEvery); err != nil {
 				return err
 			}
 		}

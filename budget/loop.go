@@ -20,12 +20,16 @@ const (
 // The zero value is ready for use. A Loop is a plain value of under 1 kB, and is
 // not safe for concurrent use.
 type Loop struct {
-	calls   [loopSteps]uint32
-	results [loopSteps]uint32
-	counts  [loopSteps]uint32 // since the last new step, and since the call last gave another result
-	most    uint32            // no count is higher
-	used    uint8
-	next    uint8
+	most       uint32 // no count is higher
+	used, next uint8
+	repeated   bool // since the last new step; else only that step has a count
+	calls      [loopSteps]uint32
+	steps      [loopSteps]step
+}
+
+type step struct {
+	result uint32
+	count  uint32 // since the last new step, and since the call last gave another result
 }
 
 // Looping reports whether the call has given the same result repeats times,
@@ -36,7 +40,7 @@ func (l *Loop) Looping(call uint64, repeats int) bool {
 	}
 	c := foldHash(call)
 	for i, known := range l.calls[:l.used] {
-		if known == c && int64(l.counts[i]) >= int64(repeats) {
+		if known == c && int64(l.steps[i].count) >= int64(repeats) {
 			return true
 		}
 	}
@@ -46,26 +50,30 @@ func (l *Loop) Looping(call uint64, repeats int) bool {
 // Add records a finished call.
 func (l *Loop) Add(call, result uint64) {
 	c, r := foldHash(call), foldHash(result)
-	step := -1
+	var same *step
 	for i, known := range l.calls[:l.used] {
 		if known != c {
 			continue
 		}
-		if l.results[i] == r {
-			step = i
+		if s := &l.steps[i]; s.result == r {
+			same = s
 		} else {
-			l.counts[i] = 0
+			s.count = 0
 		}
 	}
-	if step < 0 {
-		step = int(l.next)
-		l.next = (l.next + 1) % loopSteps
-		l.used = min(l.used+1, loopSteps)
-		l.calls[step], l.results[step] = c, r
-		l.counts, l.most = [loopSteps]uint32{}, 0
+	if same != nil {
+		same.count = min(same.count, math.MaxUint32-1) + 1
+		l.most, l.repeated = max(l.most, same.count), true
+		return
 	}
-	l.counts[step] = min(l.counts[step], math.MaxUint32-1) + 1
-	l.most = max(l.most, l.counts[step])
+	// Among many sessions each line of memory is a cache miss, so clear only what is set.
+	l.steps[(l.next-1)%loopSteps].count = 0
+	for i := 0; l.repeated && i < loopSteps; i++ {
+		l.steps[i].count = 0
+	}
+	l.calls[l.next], l.steps[l.next] = c, step{r, 1}
+	l.most, l.repeated = 1, false
+	l.used, l.next = min(l.used+1, loopSteps), (l.next+1)%loopSteps
 }
 
 func foldHash(h uint64) uint32 { return uint32(h * 0x9e3779b97f4a7c15 >> 32) }
@@ -75,8 +83,8 @@ func (l *Loop) MarshalBinary() ([]byte, error) {
 	b := append(make([]byte, 0, loopHeader+loopStep*int(l.used)), loopVersion, l.next)
 	for i := range l.used {
 		b = binary.LittleEndian.AppendUint32(b, l.calls[i])
-		b = binary.LittleEndian.AppendUint32(b, l.results[i])
-		b = binary.LittleEndian.AppendUint32(b, l.counts[i])
+		b = binary.LittleEndian.AppendUint32(b, l.steps[i].result)
+		b = binary.LittleEndian.AppendUint32(b, l.steps[i].count)
 	}
 	return b, nil
 }
@@ -91,13 +99,11 @@ func (l *Loop) UnmarshalBinary(b []byte) error {
 	if len(steps)%loopStep != 0 || used > loopSteps || next >= loopSteps || used < loopSteps && int(next) != used {
 		return errors.New("budget: damaged loop state")
 	}
-	*l = Loop{used: uint8(used), next: next}
+	*l = Loop{used: uint8(used), next: next, repeated: true}
 	for i := range used {
-		step := steps[i*loopStep:]
-		l.calls[i] = binary.LittleEndian.Uint32(step)
-		l.results[i] = binary.LittleEndian.Uint32(step[4:])
-		l.counts[i] = binary.LittleEndian.Uint32(step[8:])
-		l.most = max(l.most, l.counts[i])
+		number := func(n int) uint32 { return binary.LittleEndian.Uint32(steps[i*loopStep+4*n:]) }
+		l.calls[i], l.steps[i] = number(0), step{number(1), number(2)}
+		l.most = max(l.most, l.steps[i].count)
 	}
 	return nil
 }

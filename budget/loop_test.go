@@ -1,6 +1,7 @@
 package budget
 
 import (
+	"slices"
 	"testing"
 	"unsafe"
 
@@ -39,6 +40,7 @@ func TestLoop(t *testing.T) {
 		// The last call of the first round is the last new one, and the first to have run five times since.
 		"to and fro":       {func(i uint64) (uint64, uint64) { return i % 2, 7 }, 11},
 		"long cycle":       {func(i uint64) (uint64, uint64) { return i % 64, 7 }, 64*6 - 1},
+		"too long a cycle": {func(i uint64) (uint64, uint64) { return i % 65, 7 }, 1000},
 		"stuck after work": {func(i uint64) (uint64, uint64) { return min(i, 500), 7 }, 505},
 		"polling":          {func(i uint64) (uint64, uint64) { return 1, i/5*2 + i%5/4 }, 1000},
 		"flapping answer":  {func(i uint64) (uint64, uint64) { return 1, i % 2 }, 1000},
@@ -56,6 +58,33 @@ func TestLoopState(t *testing.T) {
 	for _, bad := range [][]byte{nil, {2, 0}, {1, 1}, {1, 0, 0}, append([]byte{1, 0}, make([]byte, 65*loopStep)...)} {
 		assert.Error(t, l.UnmarshalBinary(bad))
 	}
+}
+
+// FuzzLoop reads steps as a stored state, and as calls for a Loop and for its plain twin.
+func FuzzLoop(f *testing.F) {
+	f.Add([]byte{1, 1, 0, 0, 0, 0, 0, 0, 0, 0, 3, 0, 0, 0})
+	f.Add([]byte("abababcabababbbbc`c`ccc"))
+	f.Fuzz(func(t *testing.T, steps []byte) {
+		var l, read Loop
+		if read.UnmarshalBinary(steps) == nil {
+			again, _ := read.MarshalBinary()
+			require.Equal(t, steps, again)
+		}
+		var recent []byte
+		counts := map[byte]int{}
+		for _, s := range steps {
+			l.Add(uint64(s>>1), uint64(s&1))
+			if !slices.Contains(recent[max(len(recent)-loopSteps, 0):], s) {
+				recent, counts = append(recent, s), map[byte]int{}
+			}
+			counts[s], counts[s^1] = counts[s]+1, 0
+			for _, c := range steps[:min(len(steps), 8)] {
+				most := max(counts[c], counts[c^1])
+				require.Equal(t, most > 0, l.Looping(uint64(c>>1), most))
+				require.False(t, l.Looping(uint64(c>>1), most+1))
+			}
+		}
+	})
 }
 
 func BenchmarkLoop(b *testing.B) {

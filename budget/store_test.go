@@ -104,5 +104,5 @@ func TestHowLongCountersAreKept(t *testing.T) {
 		assert.InDelta(t, c.expire, s.expire.Hours(), 0.2, c)
 	}
 	require.NoError(t, l.renew(bg))
-	assert.Greater(t, s.expire, Retention)
+	assert.Greater(t, s.expire, retention)
 }

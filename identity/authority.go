@@ -60,6 +60,7 @@ type Authority struct {
 	loaded  atomic.Uint64 // the epoch that state is from
 	changes sync.Mutex
 	changed []string // keys, where "" is all
+	closed  bool
 
 	mu sync.RWMutex
 	state
@@ -101,20 +102,16 @@ func Open(ctx context.Context, s store.Store, o Options) (*Authority, error) {
 // Close stops watching the store, which it leaves open. No grant is valid after it.
 func (a *Authority) Close() {
 	a.stop()
-	a.notice(closed)
+	a.changes.Lock()
+	defer a.changes.Unlock()
+	a.closed = true
+	a.epoch.Add(1)
 }
-
-const closed = "closed"
 
 func (a *Authority) notice(key string) {
 	a.changes.Lock()
 	defer a.changes.Unlock()
-	if len(a.changed) > 0 && a.changed[0] == closed {
-		return
-	}
-	if a.changed = append(a.changed, key); key == closed {
-		a.changed = []string{closed}
-	} else if len(a.changed) > 1024 {
+	if a.changed = append(a.changed, key); len(a.changed) > 1024 {
 		a.changed = []string{""}
 	}
 	a.epoch.Add(1)
@@ -137,13 +134,12 @@ func (a *Authority) refresh(ctx context.Context) (uint64, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.changes.Lock()
-	changed, epoch := a.changed, a.epoch.Load()
-	if len(changed) > 0 && changed[0] == closed {
-		a.changes.Unlock()
-		return 0, errors.New("identity: the authority is closed")
-	}
+	changed, closed, epoch := a.changed, a.closed, a.epoch.Load()
 	a.changed = nil
 	a.changes.Unlock()
+	if closed {
+		return 0, errors.New("identity: the authority is closed")
+	}
 
 	err := a.store.View(ctx, func(r store.Reader) error {
 		for _, key := range changed {

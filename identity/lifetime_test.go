@@ -26,6 +26,13 @@ func TestTokensExpireAndGrantsRenew(t *testing.T) {
 	}
 }
 
+func TestShortestLifetime(t *testing.T) {
+	f := newFleet(t)
+	f.open(Options{Lifetime: 4 * time.Second})
+	_, err := Open(ctx, f.store, Options{Secret: [32]byte{1}, Lifetime: 4*time.Second - 1})
+	assert.ErrorContains(t, err, "at least 4 seconds")
+}
+
 func TestUntilIsNeverRenewed(t *testing.T) {
 	f, l := newFleet(t), worker(1)
 	l.Until = f.now.Add(2 * time.Hour)

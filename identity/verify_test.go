@@ -165,6 +165,21 @@ func FuzzToken(fuzz *testing.F) {
 	})
 }
 
+func FuzzResult(fuzz *testing.F) {
+	f := newFleet(fuzz)
+	planner := f.planner()
+	receipt := must(f.accept(must(planner.Handoff(ctx, worker(1), Parcel{})), "w").Result(ctx, Parcel{Baggage: []byte("labels")}))
+	// Each process that fuzzes has a receipt of its own, so an input is an edit.
+	fuzz.Add(uint16(0), uint8(0), "\ufeff")
+	fuzz.Add(uint16(9), uint8(1), "A")
+	fuzz.Fuzz(func(t *testing.T, at uint16, drop uint8, insert string) {
+		i := min(int(at), len(receipt))
+		edited := receipt[:i] + insert + receipt[min(i+int(drop), len(receipt)):]
+		_, _, err := planner.Receive(ctx, edited, nil)
+		require.Equal(t, trim(edited) == receipt, err == nil)
+	})
+}
+
 // everydayChain returns a token in which each link drops a tool.
 func (f *fleet) everydayChain(links int) string {
 	s := verdict.Scope{

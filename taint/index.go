@@ -44,15 +44,6 @@ const (
 	smallLayer = 2048 // prints; merging so few costs less than searching twice
 )
 
-// Labels returns the labels that have fingerprints, sorted.
-func (x Index) Labels() []string {
-	var labels []string
-	for _, s := range x.sets {
-		labels = append(labels, s.label)
-	}
-	return labels
-}
-
 // Empty reports whether x holds no fingerprint.
 func (x Index) Empty() bool { return len(x.sets) == 0 }
 

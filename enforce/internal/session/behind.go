@@ -94,6 +94,7 @@ type tally struct {
 	loop    []byte
 	total   map[string]int // with other processes' calls
 	sum     uint64         // of what was written
+	damaged error          // it must not keep back the other sessions
 }
 
 // flush stores what the sessions have behind: the counts of all in one commit.
@@ -122,7 +123,8 @@ func (m *Manager) flush(ctx context.Context, sessions []*Session) (err error) {
 		return nil
 	})
 	for _, t := range tallies {
-		t.end(failure == nil)
+		t.end(failure == nil && t.damaged == nil)
+		err = errors.Join(err, t.damaged)
 	}
 	if failure != nil {
 		err = errors.Join(err, fmt.Errorf("session: storing counts: %w", failure))
@@ -147,14 +149,17 @@ func (s *Session) beginFlush() (t *tally, owing bool) {
 func (t *tally) write(tx store.Tx) error {
 	s := t.session
 	data, err := tx.Get(countsPrefix + s.id)
-	if err != nil {
+	if t.damaged = nil; errors.Is(err, store.ErrDamaged) {
+		t.damaged = err
+		return nil
+	} else if err != nil {
 		return err
 	}
 	t.total = t.calls
 	if data != nil && xxhash.Sum64(data) != s.savedSum { // it is not this process's last confirmed write
 		var old counts
-		if err := decode(data, &old); err != nil {
-			return err
+		if t.damaged = decode(data, &old); t.damaged != nil {
+			return nil
 		}
 		if old.Batch != s.batch {
 			old.Added = nil

@@ -68,7 +68,7 @@ func appendData(b []byte, data any) (_ []byte, err error) {
 }
 
 func decodeValue(b []byte) (value, error) {
-	d := decoder{rest: b, failed: len(b) > MaxValueSize}
+	d := decoder{rest: b, failed: len(b) > maxValueSize}
 	v := value{valueKey: valueKey{d.string(), d.string()}, data: d.data(), size: len(b)}
 	if d.failed || len(d.rest) > 0 {
 		return value{}, errDamaged

@@ -3,9 +3,15 @@ package session
 import (
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"strconv"
 	"strings"
 )
+
+// maxTools bounds the names in a session's counts. Dropping a count instead would loosen the rules that read it.
+const maxTools = 20_000
+
+var errManyTools = fmt.Errorf("session: it has called more than %d different tools, which is the limit", maxTools)
 
 // counts is the stored form of what Finish notes. Processes add their calls
 // together; the loop guard's state is that of the last to write.

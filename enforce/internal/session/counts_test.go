@@ -1,11 +1,13 @@
 package session
 
 import (
+	"strconv"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/stilegate/stilegate/store"
 )
@@ -25,4 +27,25 @@ func TestCountsOfAnyNameAddUpAcrossWriters(t *testing.T) {
 			assert.Equal(t, want, look(t, start(t, shared).resume(chat)).Calls)
 		}
 	})
+}
+
+func TestDamagedCountsKeepNoOthersBack(t *testing.T) {
+	shared := store.NewMemory()
+	p := start(t, shared)
+	damaged := p.resume(Key{ID: "damaged"})
+	require.NoError(t, shared.Update(t.Context(), func(tx store.Tx) error { return tx.Put(countsPrefix+damaged.id, []byte("?"), 0) }))
+	damaged.Finish("read", 1, 1, true)
+	p.resume(chat).Finish("read", 1, 1, true)
+	require.ErrorContains(t, p.Manager.Close(), "stored session")
+	assert.Equal(t, map[string]int{"read": 1}, look(t, start(t, shared).resume(chat)).Calls)
+}
+
+func TestMostTools(t *testing.T) {
+	s := start(t, store.NewMemory()).resume(chat)
+	for n := range maxTools {
+		s.Finish(strconv.Itoa(n), 1, 1, true)
+	}
+	assert.Len(t, look(t, s).Calls, maxTools)
+	s.Finish("one more", 1, 1, true)
+	assert.ErrorContains(t, s.Fill(t.Context(), nil, nil), "20000 different tools")
 }

@@ -8,9 +8,9 @@ import (
 // Limits on a session's remembered values. Sizes are of the stored form, which is
 // about that of JSON, with the name and key.
 const (
-	MaxValues     = 4096      // past it the oldest go
-	MaxValuesSize = 8 << 20   // in all; past it the oldest go
-	MaxValueSize  = 256 << 10 // a larger value is forgotten, with the one that it would replace
+	maxValues     = 4096      // past it the oldest go
+	maxValuesSize = 8 << 20   // in all; past it the oldest go
+	maxValueSize  = 256 << 10 // a larger value is forgotten, with the one that it would replace
 )
 
 // A Memory is a part of a result, to be kept as Seen[Name][Key].
@@ -43,7 +43,7 @@ func valuesOf(memories []Memory) (values []value, err error) {
 		if !m.Forget {
 			v.data = m.Value
 			encoded, failure := v.encode()
-			if failure == nil && len(encoded) <= MaxValueSize {
+			if failure == nil && len(encoded) <= maxValueSize {
 				v, failure = decodeValue(encoded)
 			}
 			if failure != nil {
@@ -96,7 +96,7 @@ func (m *memory) remember(values []value, keepOwn bool) bool {
 // set keeps the newest values that fit the limits.
 func (m *memory) set(values []value) {
 	first, size := len(values), 0
-	for first > 0 && len(values)-first < MaxValues && size+values[first-1].size <= MaxValuesSize {
+	for first > 0 && len(values)-first < maxValues && size+values[first-1].size <= maxValuesSize {
 		first--
 		size += values[first].size
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync/atomic"
 )
 
 // kin ties a session to those that handed it work. The manager's lock guards it.
@@ -12,8 +11,7 @@ type kin struct {
 	senders []*Session
 	// news are the sessions below, at any depth, whose labels are still to be
 	// taken on, each with the number of its latest gain.
-	news    map[*Session]uint64
-	hasNews atomic.Bool // may be read without the lock
+	news map[*Session]uint64
 }
 
 // ReportTo has sender, and its senders, take on the labels and fingerprints of s

@@ -13,25 +13,27 @@ import (
 
 // A Session is one conversation's memory. It is safe for concurrent use.
 type Session struct {
+	// What every call uses comes first, and so shares a few cache lines.
+	view      atomic.Pointer[state] // what calls see: stored, and then pending
+	notices   atomic.Uint64         // of changes to the head
+	heeded    atomic.Uint64         // notices before the head was last read
+	readers   atomic.Int32          // between Fill and Done
+	unwatched atomic.Bool           // closed, though a call may still be ending
+	hasNews   atomic.Bool           // see kin
+
+	// mu is never held while the store is in use.
+	mu      sync.Mutex
+	queued  bool           // in manager.dirty
+	unsaved bool           // calls or loop
+	owing   bool           // pending is not empty
+	seen    map[string]any // the view's, with an empty map for each other name asked for
+	calls   map[string]int
+	loop    budget.Loop
+
 	manager *Manager
 	id      string // in the store's keys; empty if the session is ephemeral
 	opens   int    // guarded by manager.mu
 	kin
-
-	view      atomic.Pointer[state] // what calls see: stored, and then pending
-	readers   atomic.Int32          // between Fill and Done
-	notices   atomic.Uint64         // of changes to the head
-	heeded    atomic.Uint64         // notices before the head was last read
-	unwatched atomic.Bool           // closed, though a call may still be ending
-
-	// mu is never held while the store is in use.
-	mu      sync.Mutex
-	seen    map[string]any // the view's, with an empty map for each other name asked for
-	calls   map[string]int
-	loop    budget.Loop
-	queued  bool // in manager.dirty
-	unsaved bool // calls or loop
-	owing   bool // pending is not empty
 
 	writing sync.Mutex
 	loaded  bool
@@ -87,6 +89,9 @@ func (s *Session) Fill(ctx context.Context, to *verdict.Session, names []string)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if len(s.calls) > maxTools {
+		return errManyTools
+	}
 	for _, name := range names {
 		if _, ok := s.seen[name]; !ok {
 			s.seen = cloneMap(s.seen)

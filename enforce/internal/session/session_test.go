@@ -248,24 +248,24 @@ func TestValuesAreBounded(t *testing.T) {
 	shared := store.NewMemory()
 	s := start(t, shared).resume(chat)
 	var many []Memory
-	for i := range MaxValues {
+	for i := range maxValues {
 		many = append(many, owner(fmt.Sprint(i), int64(i)))
 	}
 	remember(t, s, many...)
 	remember(t, s, owner("0", "changed"), owner("new", nil))
-	remember(t, s, owner("2", strings.Repeat("x", MaxValueSize)), Memory{Name: "owner", Key: "3", Forget: true})
+	remember(t, s, owner("2", strings.Repeat("x", maxValueSize)), Memory{Name: "owner", Key: "3", Forget: true})
 	require.ErrorContains(t, s.Learn(t.Context(), taint.Origin{}, nil, nil, []Memory{owner("4", t)}), "no JSON value")
 	got := owners(t, s)
-	assert.Len(t, got, MaxValues-3)
+	assert.Len(t, got, maxValues-3)
 	for _, gone := range []string{"1", "2", "3", "4"} {
 		assert.NotContains(t, got, gone)
 	}
 	assert.Equal(t, "changed", got["0"])
 	assert.Equal(t, got, owners(t, start(t, shared).resume(chat)))
 
-	const fit = MaxValuesSize / MaxValueSize
+	const fit = maxValuesSize / maxValueSize
 	for i := range fit + 1 {
-		remember(t, s, owner(fmt.Sprint("big", i), strings.Repeat("x", MaxValueSize-100)))
+		remember(t, s, owner(fmt.Sprint("big", i), strings.Repeat("x", maxValueSize-100)))
 	}
 	assert.Len(t, owners(t, s), fit)
 	assert.Len(t, contents(t, shared, dataPrefix), fit)
