@@ -5,35 +5,15 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"slices"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/budget"
 	"github.com/stilegate/stilegate/enforce/alert"
+	"github.com/stilegate/stilegate/enforce/internal/guard"
+	"github.com/stilegate/stilegate/enforce/internal/strikes"
 	"github.com/stilegate/stilegate/verdict"
 )
-
-// alerting is the part of a gate that calls for people's attention.
-type alerting struct {
-	outbox  *alert.Outbox // nil in a dry run
-	strikes strikes
-}
-
-func (g *Gate) openAlerts() (err error) {
-	if g.log.Log == nil {
-		return nil
-	}
-	if g.outbox, err = alert.Open(g.store, g.log.sync, g.config.Alerts...); err == nil {
-		g.closers = append(g.closers, g.outbox.Close)
-	}
-	return err
-}
-
-// Alerts returns the alerts of every process that shares the gate's state.
-func (g *Gate) Alerts() *alert.Outbox { return g.outbox }
 
 // alarm logs an event and raises an alert about it, even if the log has failed.
 func (g *Gate) alarm(e *audit.Event, a *alert.Alert) error {
@@ -46,14 +26,14 @@ func (g *Gate) alarm(e *audit.Event, a *alert.Alert) error {
 }
 
 // alert raises what a recorded call deserves.
-func (c *Call) alert() {
+func (c *call) alert() {
 	d := c.logged()
 	if d.Severity < verdict.High && d.Verdict.Runs() && d.Conditions == nil || c.gate.outbox == nil {
 		return
 	}
 	raise := func(kind alert.Kind, severity verdict.Severity, text string, to ...string) {
 		a := alert.Alert{
-			Kind: kind, Severity: severity, Agent: c.agent, Resource: c.publicTool(), Rule: d.Rule, Text: text, To: to, Observed: d == c.observed,
+			Kind: kind, Severity: severity, Agent: c.Action.Agent, Resource: c.publicTool(), Rule: d.Rule, Text: text, To: to, Observed: d == c.observed,
 		}
 		if c.session != nil {
 			a.Session = c.session.id
@@ -76,55 +56,16 @@ func (c *Call) alert() {
 	if d.Verdict.Runs() && d.Conditions != nil && len(d.Conditions.Notify) > 0 {
 		raise(alert.Notify, d.Severity, "A call was let through: "+d.Reason, d.Conditions.Notify...)
 	}
-	if d.Verdict == verdict.Deny && !slices.Contains(noStrike, d.Rule) && c.gate.strikes.add(c.agent.ID, d.Rule, c.at) {
-		raise(alert.Repeat, max(d.Severity, verdict.High), repeatText)
+	if d.Verdict == verdict.Deny && c.gate.strikes.Add(c.Action.Agent.ID, d.Rule, c.Action.Time) {
+		raise(alert.Repeat, max(d.Severity, verdict.High), strikes.Text)
 	}
 }
 
-const (
-	repeatAfter  = 5
-	repeatWithin = 10 * time.Minute
-	repeatText   = "The rule has denied this agent 5 times within 10 minutes."
-	maxStrikes   = 100_000 // pairs of agent and rule
-)
-
-// noStrike are the denials that say nothing of an agent's persistence. One
-// command can run into its sandbox many times.
-var noStrike = []string{verdict.GuardFrozen, verdict.GuardFault, verdict.GuardSandbox}
-
-// strikes counts this process's denials by agent and rule.
-type strikes struct {
-	mu     sync.Mutex
-	counts map[[2]string]strike
-}
-
-// A strike holds the times of the latest denials, oldest first.
-type strike [repeatAfter - 1]int64
-
-// add notes a denial, and reports whether it completes a run.
-func (s *strikes) add(agent, rule string, at time.Time) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.counts == nil || len(s.counts) >= maxStrikes {
-		s.counts = map[[2]string]strike{}
-	}
-	key, now := [2]string{agent, rule}, at.UnixMilli()
-	old := s.counts[key]
-	if old[0] != 0 && now-old[0] <= repeatWithin.Milliseconds() {
-		delete(s.counts, key)
-		return true
-	}
-	copy(old[:], old[1:])
-	old[len(old)-1] = now
-	s.counts[key] = old
-	return false
-}
-
-// nearCap is told by the ledger.
-func (g *Gate) nearCap(ctx context.Context, b *verdict.Budget, owner string) {
+// alertNearCap is told by the ledger.
+func (g *Gate) alertNearCap(ctx context.Context, b *verdict.Budget, owner string) {
 	whose := verdict.Frozen{Extent: b.Per, Name: owner}
 	a := alert.Alert{
-		Kind: alert.Budget, Severity: verdict.Medium, Resource: b.ID, Rule: "budget:" + b.ID,
+		Kind: alert.Budget, Severity: verdict.Medium, Resource: b.ID, Rule: guard.BudgetRule(b.ID),
 		Text: fmt.Sprintf("%s has used %d%% or more of %s.", whose, budget.NearPercent, strings.TrimSpace(b.Cap.String()+" "+b.Unit)),
 	}
 	if s := g.Session(ctx); s != nil {
@@ -134,8 +75,10 @@ func (g *Gate) nearCap(ctx context.Context, b *verdict.Budget, owner string) {
 	_ = g.alarm(&audit.Event{Kind: "budget-near", Agent: a.Agent, Session: a.Session, Body: body, Behind: true}, &a) // the next call learns of a failed log
 }
 
-// policyTrouble says that a file or a version has not gone live.
-func (g *Gate) policyTrouble(severity verdict.Severity, cause error) {
+func (g *Gate) alertBadFile(cause error) { g.alertPolicy(verdict.High, cause) }
+
+// alertPolicy says that a file or a version has not gone live.
+func (g *Gate) alertPolicy(severity verdict.Severity, cause error) {
 	stays := g.Policy().ID()
 	a := alert.Alert{
 		Kind: alert.Policy, Severity: severity, Resource: stays.Name,

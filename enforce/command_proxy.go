@@ -13,10 +13,10 @@ import (
 )
 
 // A connection is the adapter for what a command asks of its proxy.
-type connection struct{}
+type connection struct{ asGiven }
 
-func (connection) prepare(c *Call) error {
-	c.allowConditionsOn() // the gate does not write the request
+func (connection) prepare(c *call) error {
+	c.AllowConditionsOn() // the gate does not write the request
 	return nil
 }
 

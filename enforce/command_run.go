@@ -13,25 +13,24 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/stilegate/stilegate/enforce/internal/canon"
+	"github.com/stilegate/stilegate/enforce/internal/guard"
 	"github.com/stilegate/stilegate/enforce/sandbox"
 	"github.com/stilegate/stilegate/verdict"
 )
 
 // A run is a command on its way through the pipeline and the sandbox.
 type run struct {
-	call    *Call
+	call    *call
 	ctx     context.Context
 	kill    context.CancelCauseFunc
 	process *sandbox.Process
 
-	scope    *verdict.Matcher // the session's, or else the root folder
-	env      []string         // the role's variables, and PATH
-	resolver *canon.Resolver  // for that PATH
-	program  string           // the file that argv named before it was judged
-	command  sandbox.Command
-	labels   []string // of the files that it could read
-	output   [2]bytes.Buffer
+	scope   *verdict.Matcher // the session's, or else the root folder
+	env     []string         // the role's variables, and PATH
+	program string           // the file that argv named before it was judged
+	command sandbox.Command
+	labels  []string // of the files that it could read
+	output  [2]bytes.Buffer
 }
 
 // startRun is the adapter: it begins the call, and starts what was judged.
@@ -96,52 +95,39 @@ func peek(input io.Reader, limit int) string {
 	return string(text)
 }
 
-// expander returns what the call's paths and programs are resolved with. For a
-// command that the gate runs, that is the PATH which the command will have.
-func (c *Call) expander(args map[string]any) (_ *canon.Resolver, err error) {
-	r, ours := c.adapter.(*run)
-	if !ours {
-		return c.gate.resolver, nil
+// examine has the command judged with the PATH that it will have.
+func (r *run) examine(c *call) (err error) {
+	if r.scope, r.env, err = c.Confine(); err == nil {
+		r.program, _ = locate(c)
 	}
-	c.isolation = c.isolationName()
-	if r.scope = c.scope; r.scope == nil {
-		if r.scope, err = c.gate.anchor(verdict.Scope{Write: []string{"**"}}); err != nil {
-			return nil, err
-		}
-	}
-	var search string
-	r.env, search = c.environment(r.scope)
-	if r.resolver, err = canon.NewResolver(c.gate.root, search); err != nil {
-		return nil, err
-	}
-	r.program, _ = r.locate(args)
-	return r.resolver, nil
+	return err
 }
 
-// locate returns the file that arguments name as their program, or "", and their folder.
-func (r *run) locate(args map[string]any) (program, dir string) {
+// locate returns the file that the arguments name as their program, or "", and their folder.
+func locate(c *call) (program, dir string) {
+	args := c.Action.Args
 	given, _ := args["dir"].(string)
-	dir, _ = r.resolver.Path(cmp.Or(given, "."))
+	dir, _ = c.Resolver.Path(cmp.Or(given, "."))
 	argv, _ := args["argv"].([]any)
 	if len(argv) == 0 || dir == "" {
 		return "", dir
 	}
 	name, _ := argv[0].(string)
 	env, _ := args["env"].(map[string]any)
-	return r.resolver.Program(name, dir, env), dir
+	return c.Resolver.Program(name, dir, env), dir
 }
 
-func (r *run) prepare(c *Call) error {
-	c.allowConditionsOn("argv", "dir", "env")
-	args := c.action.Args
-	program, dir := r.locate(args)
+func (r *run) prepare(c *call) error {
+	c.AllowConditionsOn("argv", "dir", "env")
+	args := c.Action.Args
+	program, dir := locate(c)
 	if program != r.program {
-		c.tighten(badArgs(errors.New("the program's file changed while it was being judged")))
+		c.Tighten(guard.BadArgs(errors.New("the program's file changed while it was being judged")))
 	}
 	r.command = sandbox.Command{Path: program, Dir: dir, Env: r.env}
 	argv, _ := args["argv"].([]any)
 	if len(argv) == 0 {
-		c.tighten(badArgs(errors.New("argv is empty")))
+		c.Tighten(guard.BadArgs(errors.New("argv is empty")))
 	}
 	for _, word := range argv {
 		r.command.Args = append(r.command.Args, word.(string))
@@ -151,18 +137,6 @@ func (r *run) prepare(c *Call) error {
 		r.command.Env = append(r.command.Env, name+"="+value.(string))
 	}
 	return nil
-}
-
-// allowConditionsOn denies a call whose rules set any other argument.
-func (c *Call) allowConditionsOn(names ...string) {
-	if c.decision.Conditions == nil {
-		return
-	}
-	for name := range c.decision.Conditions.Set {
-		if !slices.Contains(names, name) {
-			c.tighten(badArgs(fmt.Errorf("a rule sets %s, which cannot be applied here", name)))
-		}
-	}
 }
 
 func (r *run) start(cmd *Cmd) (err error) {

@@ -1,7 +1,6 @@
 package enforce
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -11,31 +10,10 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/stilegate/stilegate/enforce/internal/canon"
+	"github.com/stilegate/stilegate/enforce/internal/state"
 	"github.com/stilegate/stilegate/enforce/sandbox"
 	"github.com/stilegate/stilegate/verdict"
 )
-
-// unconfined is the isolation of a command whose policy asks for a sandbox
-// that the host program has chosen to do without.
-const unconfined = "unconfined"
-
-func (c *Call) isolationName() string {
-	kind := string(sandbox.Kernel)
-	if c.role != nil {
-		kind = c.role.Sandbox
-	}
-	if c.gate.config.Unconfined && kind != string(sandbox.None) {
-		return unconfined
-	}
-	return kind
-}
-
-func (r *run) confines(c *Call) bool { return c.sandboxed() }
-
-// sandboxed reports whether the call is a command in the gate's own sandbox.
-func (c *Call) sandboxed() bool {
-	return c.isolation == string(sandbox.Kernel) || c.isolation == string(sandbox.GVisor)
-}
 
 func (r *run) sandboxConfig() sandbox.Config {
 	c := r.call
@@ -48,8 +26,8 @@ func (r *run) sandboxConfig() sandbox.Config {
 		Limits:  c.gate.config.Limits,
 		Blocked: r.logBlock,
 	}
-	if c.sandboxed() {
-		config.Kind = sandbox.Kind(c.isolation)
+	if c.Sandboxed() {
+		config.Kind = sandbox.Kind(c.Isolation)
 	}
 	if len(scope.Hosts) > 0 {
 		config.Dial, config.Forward = r.dial, loopbackHosts(scope.Hosts)
@@ -59,9 +37,9 @@ func (r *run) sandboxConfig() sandbox.Config {
 
 // hidden returns the gate's own files that exist. The policy and the state are
 // also named as they were given, so that a link to them cannot be swapped.
-func (c *Call) hidden() []string {
-	state, _ := filepath.Abs(cmp.Or(c.gate.config.Dir, defaultDir))
-	return slices.DeleteFunc(append([]string{state, c.edition.policy.Path()}, c.edition.own...), func(path string) bool {
+func (c *call) hidden() []string {
+	dir, _ := filepath.Abs(state.Folder(c.gate.config.Dir))
+	return slices.DeleteFunc(append([]string{dir, c.Edition.Policy.Path()}, c.Edition.Own...), func(path string) bool {
 		_, err := os.Stat(path)
 		return errors.Is(err, os.ErrNotExist)
 	})
@@ -71,16 +49,13 @@ func (c *Call) hidden() []string {
 // before any of it can reach the caller or the proxy.
 func (r *run) labelAhead(config sandbox.Config) error {
 	c := r.call
-	sources := c.edition.policy.Tool(verdict.FileRead)
+	sources := c.Edition.Policy.Tool(verdict.FileRead)
 	for _, pattern := range slices.Concat(config.Read, config.Write) {
 		fixed, _ := doublestar.SplitPattern(pattern + "/.")
-		r.labels = append(r.labels, sources.MayLabelUnder(c.agent, filepath.FromSlash(fixed))...)
+		r.labels = append(r.labels, sources.MayLabelUnder(c.Action.Agent, filepath.FromSlash(fixed))...)
 	}
-	for _, a := range c.acts {
-		if !a.plan.ReadsResult() {
-			r.labels = append(r.labels, a.plan.MayLabel(a.Action)...)
-		}
-	}
+	sure, _ := c.Foreseen()
+	r.labels = append(r.labels, sure...)
 	if len(r.labels) == 0 {
 		return nil
 	}

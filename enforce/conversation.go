@@ -5,7 +5,12 @@ import (
 	"container/list"
 	"context"
 	"errors"
+	"fmt"
 
+	"github.com/stilegate/stilegate/enforce/internal/edition"
+	"github.com/stilegate/stilegate/enforce/internal/facts"
+	"github.com/stilegate/stilegate/enforce/internal/guard"
+	"github.com/stilegate/stilegate/enforce/internal/line"
 	"github.com/stilegate/stilegate/enforce/internal/session"
 	"github.com/stilegate/stilegate/identity"
 	"github.com/stilegate/stilegate/verdict"
@@ -19,8 +24,8 @@ type conversationKey struct {
 type conversation struct {
 	conversationKey
 	session *Session
-	facts   *facts
-	given   facts         // by its sender
+	facts   facts.Set
+	given   facts.Set     // by its sender
 	turn    *list.Element // in the evaluator's idle
 
 	sender *conversation
@@ -29,51 +34,55 @@ type conversation struct {
 	busy map[*Session]struct{}
 }
 
+func (talk *conversation) context(ctx context.Context) context.Context {
+	return talk.session.contextWith(ctx, talk.facts)
+}
+
 // conversation returns the session that a line belongs to, started if it is new.
-func (e *Evaluator) conversation(ctx context.Context, l *line) (*conversation, error) {
-	key := conversationKey{session: l.session}
-	last, err := e.last(ctx, l.session)
+func (e *Evaluator) conversation(ctx context.Context, l *line.Line) (*conversation, error) {
+	key := conversationKey{session: l.Session}
+	last, err := e.last(ctx, l.Session)
 	if err != nil {
 		return nil, err
 	}
-	goesOn := last != nil && (l.agent == nil || *l.agent == last.agent)
+	goesOn := last != nil && (l.Agent == nil || *l.Agent == last.agent)
 	if goesOn {
 		key = last.conversationKey
 	}
-	key.task, key.parent = cmp.Or(l.task, key.task), cmp.Or(l.parent, key.parent)
-	if l.agent != nil {
-		key.agent = *l.agent
+	key.task, key.parent = cmp.Or(l.Task, key.task), cmp.Or(l.Parent, key.parent)
+	if l.Agent != nil {
+		key.agent = *l.Agent
 	}
 	talk, err := e.join(ctx, key, 0)
 	if err != nil {
-		if l.session != "" {
-			e.current[l.session] = &conversation{conversationKey: key} // so that its next line has the same parent
+		if l.Session != "" {
+			e.current[l.Session] = &conversation{conversationKey: key} // so that its next line has the same parent
 		}
 		return nil, err
 	}
-	isNew := e.current[l.session] != talk
-	if goesOn && last.session == nil && last.facts != nil && key == last.conversationKey {
-		merged, err := last.facts.under(talk.given)
+	isNew := e.current[l.Session] != talk
+	if goesOn && last.session == nil && key == last.conversationKey {
+		merged, err := last.facts.Under(talk.given)
 		if err != nil {
 			return nil, err
 		}
-		talk.facts, isNew = &merged, string(merged.json) != string(last.facts.json)
+		talk.facts, isNew = merged, string(merged.JSON) != string(last.facts.JSON)
 	}
-	if l.facts != nil {
-		merged, err := l.facts.under(talk.given)
+	if l.Facts != nil {
+		merged, err := l.Facts.Under(talk.given)
 		if err != nil {
 			return nil, err
 		}
-		isNew = isNew || string(merged.json) != string(talk.facts.json)
-		talk.facts = &merged
+		isNew = isNew || string(merged.JSON) != string(talk.facts.JSON)
+		talk.facts = merged
 	}
-	for above := talk.sender; above != nil && l.session != ""; above = above.sender {
+	for above := talk.sender; above != nil && l.Session != ""; above = above.sender {
 		above.busy[talk.session] = struct{}{}
 	}
-	if l.session == "" {
+	if l.Session == "" {
 		return talk, nil
 	}
-	if e.current[l.session] = talk; isNew && !e.ownGate {
+	if e.current[l.Session] = talk; isNew && !e.ownGate {
 		err = e.keep(ctx, talk)
 	}
 	return talk, errors.Join(err, talk.gather(ctx), e.makeRoom(ctx, talk))
@@ -99,12 +108,11 @@ func (e *Evaluator) join(ctx context.Context, key conversationKey, depth int) (*
 	talk := &conversation{conversationKey: key}
 	config := &SessionConfig{ID: key.session, Task: key.task, Agent: key.agent.ID, Role: key.agent.Role, Level: key.agent.Level}
 	sender, err := e.senderOf(ctx, key, depth)
-	var given *facts
 	if sender != nil {
-		ctx, given = sender.session.Context(ctx), sender.facts
+		ctx = sender.context(ctx)
 	}
 	if err == nil {
-		talk.session, err = e.gate.start(ctx, config, given)
+		_, talk.session, err = e.gate.Start(ctx, *config)
 	}
 	if refusal, ok := errors.AsType[*Refusal](err); ok && refusal.cause == nil {
 		talk.session, err = e.gate.refusedSession(ctx, config, key.parent, &refusal.Decision)
@@ -119,7 +127,7 @@ func (e *Evaluator) join(ctx context.Context, key conversationKey, depth int) (*
 	if err != nil {
 		return nil, err
 	}
-	talk.facts, talk.given = &talk.session.facts, talk.session.facts
+	talk.facts, talk.given = talk.session.facts, talk.session.facts
 	return talk, nil
 }
 
@@ -136,7 +144,7 @@ func (e *Evaluator) senderOf(ctx context.Context, key conversationKey, depth int
 		return nil, err
 	}
 	if kept == nil || depth == identity.MaxDepth {
-		return nil, denied(guardSession, "No earlier line has the session %q, which this one names as its parent.", key.parent)
+		return nil, &Refusal{Decision: *guard.Session.Because(fmt.Sprintf("No earlier line has the session %q, which this one names as its parent.", key.parent))}
 	}
 	talk, err := e.join(ctx, kept.conversationKey, depth+1)
 	if err != nil {
@@ -150,7 +158,7 @@ func (e *Evaluator) senderOf(ctx context.Context, key conversationKey, depth int
 func (g *Gate) refusedSession(ctx context.Context, config *SessionConfig, parent string, why *verdict.Decision) (*Session, error) {
 	s := g.newSession(config)
 	s.parent, s.named = parent, false
-	s.reach.Store(&reach{standing: standing{agent: s.agent, scope: noScope}, denial: why})
-	s.openAccount([]identity.Link{s.link()})
+	s.last.Store(&standing{Reach: edition.Refused(s.agent, why)})
+	s.openAccount(edition.Lineage([]identity.Link{s.link()}))
 	return s, s.openMemory(ctx)
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 
+	"github.com/stilegate/stilegate/enforce/internal/facts"
 	"github.com/stilegate/stilegate/enforce/internal/session"
 	"github.com/stilegate/stilegate/store"
 	"github.com/stilegate/stilegate/verdict"
@@ -29,7 +30,7 @@ type keptConversation struct {
 func keptKey(id string) string { return conversationPrefix + grantID(session.Key{ID: id}) }
 
 func (e *Evaluator) keep(ctx context.Context, talk *conversation) error {
-	value, err := json.Marshal(keptConversation{1, talk.task, talk.parent, talk.agent, talk.facts.json})
+	value, err := json.Marshal(keptConversation{1, talk.task, talk.parent, talk.agent, talk.facts.JSON})
 	if err != nil {
 		return err
 	}
@@ -49,8 +50,8 @@ func (e *Evaluator) kept(ctx context.Context, id string) (talk *conversation, _ 
 		if json.Unmarshal(value, &kept) != nil || kept.Version != 1 {
 			return errors.New("the session's last line is not stored in format 1")
 		}
-		known, err := readFacts(kept.Facts)
-		talk = &conversation{conversationKey: conversationKey{id, kept.Task, kept.Parent, kept.Agent}, facts: &known}
+		known, err := facts.Parse(kept.Facts)
+		talk = &conversation{conversationKey: conversationKey{id, kept.Task, kept.Parent, kept.Agent}, facts: known}
 		return err
 	})
 	return talk, err

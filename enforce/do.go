@@ -9,21 +9,21 @@ import (
 	"github.com/stilegate/stilegate/verdict"
 )
 
-// calls holds the Call values that never leave this package.
-var calls = sync.Pool{New: func() any { return new(Call) }}
+// calls holds the calls that never leave this package.
+var calls = sync.Pool{New: func() any { return new(call) }}
 
-func borrowCall(tool string, args any) *Call {
-	c := calls.Get().(*Call)
+func borrowCall(tool string, args any) *call {
+	c := calls.Get().(*call)
 	c.tool, c.args = tool, args
 	return c
 }
 
 // giveBack ends a call that was let through and whose tool panicked, and frees c.
-func (c *Call) giveBack() {
-	if c.decision.Verdict.Runs() && !c.askOnly && !c.ended.Load() {
+func (c *call) giveBack() {
+	if c.Decision.Verdict.Runs() && !c.askOnly && !c.ended.Load() {
 		_, _ = c.end(&outcome{abandoned: true, unknown: true}) // the panic is the news
 	}
-	*c = Call{}
+	*c = call{}
 	calls.Put(c)
 }
 
@@ -38,13 +38,18 @@ func (g *Gate) Do(ctx context.Context, tool string, args any,
 	if err := c.begin(ctx, g); err != nil {
 		return nil, err
 	}
-	return c.End(fn(c.ctx, c.judged))
+	return c.endBytes(fn(c.ctx, c.Judged))
 }
 
 // Check returns the decision that a call would get now. It spends, holds and
 // records nothing, and so promises nothing.
 func (g *Gate) Check(ctx context.Context, tool string, args any) verdict.Decision {
-	return g.CheckWith(ctx, tool, args, nil)
+	c := borrowCall(tool, args)
+	defer c.giveBack()
+	defer c.release()
+	c.askOnly = true
+	c.decide(ctx, g)
+	return c.Decision
 }
 
 // Explain is [Gate.Check] with every rule that matched or failed.
@@ -54,12 +59,8 @@ func (g *Gate) Explain(ctx context.Context, tool string, args any) policy.Explan
 
 func (g *Gate) explain(ctx context.Context, r request) policy.Explanation {
 	r.askOnly = true
-	c := &Call{request: r}
+	c := &call{request: r}
 	defer c.release()
 	c.decide(ctx, g)
-	all := policy.Explanation{Decision: c.decision}
-	for _, a := range c.acts {
-		all.Rules = append(all.Rules, c.edition.policy.Explain(a.Action).Rules...)
-	}
-	return all
+	return policy.Explanation{Decision: c.Decision, Rules: c.Explain()}
 }

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/stilegate/stilegate/enforce/internal/guard"
+	"github.com/stilegate/stilegate/enforce/internal/line"
+	"github.com/stilegate/stilegate/enforce/internal/state"
 	"github.com/stilegate/stilegate/policy"
-	"github.com/stilegate/stilegate/store"
 	"github.com/stilegate/stilegate/verdict"
 )
 
@@ -50,11 +52,7 @@ func DryRun(ctx context.Context, config Config) (*Evaluator, error) {
 		return nil, errors.New("the gate needs a policy: set Config.Policy")
 	}
 	g := &Gate{config: Config{Policy: config.Policy, Root: config.Root, OwnFiles: config.OwnFiles, LiveFacts: config.LiveFacts}}
-	if _, err := g.open(ctx, func(context.Context) (secret, error) {
-		g.store = store.NewMemory()
-		g.closers = append(g.closers, g.store.Close)
-		return newSecret(), nil
-	}); err != nil {
+	if _, err := g.open(ctx, state.Dry()); err != nil {
 		return nil, err
 	}
 	e := g.Evaluator()
@@ -68,33 +66,33 @@ var ErrNoCall = errors.New("the line is no call")
 // Eval judges one line. If the call is let through, it ends with the line's
 // result. With an error, the answer is a denial that names the cause.
 func (e *Evaluator) Eval(ctx context.Context, text []byte) (Answer, error) {
-	l, err := parseLine(text)
+	l, err := line.Parse(text)
 	if err != nil {
-		return e.denial(guardArgs, fmt.Errorf("%w: %w", ErrNoCall, err))
+		return e.denial(guard.Args, fmt.Errorf("%w: %w", ErrNoCall, err))
 	}
 	answer, err := e.judge(ctx, l)
-	if l.want != nil && *l.want != answer.Verdict {
-		answer.Want = l.want
+	if l.Want != nil && *l.Want != answer.Verdict {
+		answer.Want = l.Want
 	}
 	return answer, err
 }
 
-func (e *Evaluator) judge(ctx context.Context, l *line) (answer Answer, err error) {
+func (e *Evaluator) judge(ctx context.Context, l *line.Line) (answer Answer, err error) {
 	talk, err := e.conversation(ctx, l)
 	if refusal, ok := errors.AsType[*Refusal](err); ok {
 		answer.Decision = refusal.Decision
 		return answer, refusal.cause
 	} else if errors.Is(err, ErrNoCall) {
-		return e.denial(guardSession, err)
+		return e.denial(guard.Session, err)
 	} else if err != nil {
-		return e.denial(guardFault, err)
+		return e.denial(guard.Fault, err)
 	}
-	if l.session == "" {
+	if l.Session == "" {
 		defer func() { err = errors.Join(err, talk.session.Close()) }()
 	}
 
-	ctx = talk.session.Context(ctx)
-	r := request{tool: l.tool, args: l.args, recorded: l.at, stated: talk.facts}
+	ctx = talk.context(ctx)
+	r := request{tool: l.Tool, args: l.Args, recorded: l.Time}
 	if e.Explain {
 		answer.Rules = e.gate.explain(ctx, r).Rules
 	}
@@ -103,17 +101,17 @@ func (e *Evaluator) judge(ctx context.Context, l *line) (answer Answer, err erro
 		answer.Decision, answer.ID = refusal.Decision, refusal.ID
 		return answer, refusal.cause
 	} else if err != nil {
-		return e.denial(guardFault, err)
+		return e.denial(guard.Fault, err)
 	}
-	if _, err := c.end(&outcome{result: l.result, unknown: l.result == nil, at: l.at}); err != nil {
-		return e.denial(guardFault, err)
+	if _, err := c.end(&outcome{result: l.Result, unknown: l.Result == nil, at: l.Time}); err != nil {
+		return e.denial(guard.Fault, err)
 	}
-	answer.Decision = c.decision
+	answer.Decision = c.Decision
 	return answer, nil
 }
 
-func (e *Evaluator) denial(g guard, cause error) (answer Answer, _ error) {
-	answer.Decision = *g.because(cause.Error())
+func (e *Evaluator) denial(g guard.Guard, cause error) (answer Answer, _ error) {
+	answer.Decision = *g.Because(cause.Error())
 	answer.Policy = e.gate.Policy().ID()
 	return answer, cause
 }

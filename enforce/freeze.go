@@ -9,6 +9,7 @@ import (
 
 	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/enforce/internal/freeze"
+	"github.com/stilegate/stilegate/enforce/internal/guard"
 	"github.com/stilegate/stilegate/identity/person"
 	"github.com/stilegate/stilegate/verdict"
 )
@@ -22,35 +23,24 @@ func (e frozenError) Error() string { return fmt.Sprintf("%s is %s", e.Frozen, E
 
 func (e frozenError) Unwrap() error { return ErrFrozen }
 
-var guardFrozen = guard{verdict.GuardFrozen, verdict.Deny, verdict.Medium}
-
 // frozen returns the denial for a session that a freeze covers, or nil.
 func (s *Session) frozen(ctx context.Context) (*verdict.Decision, error) {
 	f, err := s.gate.freezes.Covering(ctx, s.lineage)
 	if f == nil {
 		return nil, err
 	}
-	return guardFrozen.because("Nothing runs: " + frozenError{f}.Error() + "."), nil
-}
-
-// thawed reports whether no freeze covers the call.
-func (c *Call) thawed() bool {
-	denial, err := c.session.frozen(c.ctx)
-	if err != nil {
-		return c.fail("tell who is frozen", err)
-	}
-	return denial == nil || c.tighten(denial)
+	return guard.Frozen.Because("Nothing runs: " + frozenError{f}.Error() + "."), nil
 }
 
 // impose carries out a freeze verdict.
-func (c *Call) impose() {
-	d := &c.decision
+func (c *call) impose() {
+	d := &c.Decision
 	if d.Verdict != verdict.Freeze || c.askOnly {
 		return
 	}
 	name := freeze.NameOf(&c.session.lineage[0], d.Freezes)
 	if _, err := c.gate.freeze(c.ctx, &verdict.Frozen{Extent: d.Freezes, Name: name, Reason: d.Reason, By: "rule " + d.Rule}); err != nil {
-		c.fail("store the freeze", err)
+		c.Fail("store the freeze", err)
 	}
 }
 
@@ -71,7 +61,7 @@ func (g *Gate) Freeze(ctx context.Context, f verdict.Frozen) error {
 func (g *Gate) freeze(ctx context.Context, f *verdict.Frozen) (receipt audit.Receipt, err error) {
 	f.Time = g.store.Now().UTC()
 	stored := g.freezes.Add(ctx, f)
-	if g.log.Log != nil {
+	if !g.dry() {
 		receipt, err = g.log.Event(&audit.Event{Kind: audit.KindFreeze, Time: f.Time, Body: f}, nil)
 	}
 	return receipt, errors.Join(stored, err)

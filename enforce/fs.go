@@ -55,9 +55,9 @@ func (f *FS) ReadPath(name string) ([]byte, error) {
 }
 
 func (f *FS) read(name string, whole bool) (file *files.File, content []byte, err error) {
-	err = f.do(verdict.FileRead, name, nil, func(c *Call, o *outcome) (err error) {
-		file, err = f.gate.tree.Open(c.acts[0].step.Path, path.Base(name), func(entry string) bool {
-			return (c.scope == nil || c.scope.Read(entry)) && !c.edition.own.holds(entry)
+	err = f.do(verdict.FileRead, name, nil, func(c *call, o *outcome) (err error) {
+		file, err = f.gate.tree.Open(c.Acts[0].Step.Path, path.Base(name), func(entry string) bool {
+			return (c.Reach.Scope == nil || c.Reach.Scope.Read(entry)) && !c.Edition.Own.Holds(entry)
 		})
 		if err != nil {
 			return err
@@ -92,41 +92,41 @@ func (f *FS) WriteFile(name string, data []byte, perm fs.FileMode) error {
 			return r
 		}, text)
 	}
-	return pathError("write", name, f.do(verdict.FileWrite, name, text, func(c *Call, _ *outcome) error {
-		judged, ok := c.action.Args["content"].(string)
+	return pathError("write", name, f.do(verdict.FileWrite, name, text, func(c *call, _ *outcome) error {
+		judged, ok := c.Action.Args["content"].(string)
 		if !ok {
 			return NoEffect(errors.New("a rule set the content to something other than text"))
 		} else if judged != text {
 			data = []byte(judged)
 		}
-		return f.gate.tree.Write(c.acts[0].step.Path, data, perm)
+		return f.gate.tree.Write(c.Acts[0].Step.Path, data, perm)
 	}))
 }
 
 // MkdirAll makes a folder and those above it. It is a write of no content.
 func (f *FS) MkdirAll(name string) error {
-	return pathError("mkdir", name, f.do(verdict.FileWrite, name, "", func(c *Call, _ *outcome) error {
-		return f.gate.tree.MkdirAll(c.acts[0].step.Path)
+	return pathError("mkdir", name, f.do(verdict.FileWrite, name, "", func(c *call, _ *outcome) error {
+		return f.gate.tree.MkdirAll(c.Acts[0].Step.Path)
 	}))
 }
 
 // Remove removes a file or an empty folder. It is a write of no content. It does
 // not remove a symbolic link, since what is judged is where the link leads.
 func (f *FS) Remove(name string) error {
-	return pathError("remove", name, f.do(verdict.FileWrite, name, "", func(c *Call, _ *outcome) error {
-		given := strings.TrimRight(c.action.Args["path"].(string), "/")
+	return pathError("remove", name, f.do(verdict.FileWrite, name, "", func(c *call, _ *outcome) error {
+		given := strings.TrimRight(c.Action.Args["path"].(string), "/")
 		if !filepath.IsAbs(given) {
-			given = f.gate.root + "/" + given
+			given = c.Edition.Root() + "/" + given
 		}
 		if _, err := os.Readlink(given); err == nil {
 			return NoEffect(errors.New("it is a symbolic link"))
 		}
-		return f.gate.tree.Remove(c.acts[0].step.Path)
+		return f.gate.tree.Remove(c.Acts[0].Step.Path)
 	}))
 }
 
 // do runs act as one call. Any content makes it a write.
-func (f *FS) do(tool, name string, content any, act func(*Call, *outcome) error) error {
+func (f *FS) do(tool, name string, content any, act func(*call, *outcome) error) error {
 	if !utf8.ValidString(name) { // as JSON it would name another file
 		return fs.ErrInvalid
 	}
@@ -150,10 +150,13 @@ func (f *FS) do(tool, name string, content any, act func(*Call, *outcome) error)
 }
 
 // A fileCall notes, while the session's memory can be read, whether a source may label the result.
-type fileCall struct{ labelled bool }
+type fileCall struct {
+	asGiven
+	labelled bool
+}
 
-func (f *fileCall) prepare(c *Call) error {
-	f.labelled = len(c.acts[0].plan.MayLabel(c.acts[0].Action)) > 0
+func (f *fileCall) prepare(c *call) error {
+	f.labelled = len(c.Acts[0].Plan.MayLabel(c.Acts[0].Action)) > 0
 	return nil
 }
 

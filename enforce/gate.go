@@ -3,153 +3,150 @@ package enforce
 import (
 	"cmp"
 	"context"
-	"crypto"
 	"errors"
-	"fmt"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/budget"
 	"github.com/stilegate/stilegate/enforce/alert"
+	"github.com/stilegate/stilegate/enforce/approval"
+	"github.com/stilegate/stilegate/enforce/internal/binding"
+	"github.com/stilegate/stilegate/enforce/internal/canon"
+	"github.com/stilegate/stilegate/enforce/internal/edition"
+	"github.com/stilegate/stilegate/enforce/internal/facts"
+	"github.com/stilegate/stilegate/enforce/internal/files"
+	"github.com/stilegate/stilegate/enforce/internal/freeze"
+	"github.com/stilegate/stilegate/enforce/internal/reload"
 	"github.com/stilegate/stilegate/enforce/internal/session"
-	"github.com/stilegate/stilegate/enforce/sandbox"
+	"github.com/stilegate/stilegate/enforce/internal/state"
+	"github.com/stilegate/stilegate/enforce/internal/strikes"
+	"github.com/stilegate/stilegate/identity"
 	"github.com/stilegate/stilegate/policy"
 	"github.com/stilegate/stilegate/store"
+	"github.com/stilegate/stilegate/verdict"
 )
-
-// Config says what a gate enforces and where it keeps its state. Only Policy
-// is required.
-type Config struct {
-	// Policy is what to enforce. If the state has an active version (see
-	// [Gate.Registry]), it must be that version, or nil.
-	Policy *policy.Policy
-	// NoReload keeps a policy from [policy.Load] as it is when its file changes.
-	NoReload bool
-	// Observe judges and logs calls, and lets them run whatever the verdict.
-	// Freezes by people, sessions, the log, the sandbox, guard:self and
-	// guard:address still hold.
-	Observe bool
-
-	// Dir is the state folder, which supplies the defaults for Store, Log and
-	// Secret. The default is ".stilegate". Several processes may share it.
-	Dir string
-	// Store keeps spending, labels and grants. The gate does not close it.
-	Store store.Store
-	// Log keeps the audit log.
-	Log audit.Storage
-	// Secret is 32 random bytes or more, from which all default keys derive.
-	Secret []byte
-	// AuthorityKey and LogKey are Ed25519 keys that sign grants and the log's
-	// checkpoints in place of the derived ones.
-	AuthorityKey, LogKey crypto.Signer
-	// GrantLifetime is how long a signed grant is good, by default an hour.
-	// Grants renew themselves, and a token can wait for at least half of it.
-	GrantLifetime time.Duration
-
-	// Buffered lets a call start before its decision is on disk. A crash can
-	// then lose the log's last second, although those calls ran. Spending and
-	// labels are not affected.
-	Buffered bool
-
-	// KeepModelRequests keeps requests to models beside the log, as other
-	// arguments are. Each repeats the conversation, so by default only a hash is.
-	KeepModelRequests bool
-
-	// HoldFor is how long a held call waits for people, by default a day.
-	HoldFor time.Duration
-
-	// Root is where relative paths start. The default is the working folder.
-	Root string
-	// OwnFiles are more files that guard:self and the sandbox keep from agents,
-	// as they do the policy: a server's keys, or a list of MCP servers.
-	OwnFiles []string
-	// Unconfined runs commands without a sandbox, whatever the policy asks for,
-	// as on a laptop that has none. Each entry in the log then says so.
-	Unconfined bool
-	// Limits cap each run of a [Gate.Command]. A zero field has its default.
-	Limits sandbox.Limits
-	// LiveFacts are facts that change while sessions run.
-	LiveFacts []LiveFact
-	// Alerts are where this process delivers alerts, its own and those of others.
-	// Without any, alerts are only stored.
-	Alerts []alert.Sink
-	// Tracer, if set, is told of each call, for spans and metrics.
-	Tracer Tracer
-}
 
 // A Gate judges, records and lets through the calls of any number of sessions.
 // It is safe for concurrent use.
 type Gate struct {
-	inForce atomic.Pointer[edition]
-	config  Config
+	config   Config
+	attached bool // for people only: see Attach
 
+	secret   state.Secret
 	store    store.Store
 	log      recorder
-	ledger   *budget.Ledger
-	memories *session.Manager
-	live     []*liveFact
-	identities
-	surroundings
-	oversight
-	alerting
+	resolver *canon.Resolver
+	tree     files.Tree
+	live     []*facts.Live
+
+	authority *identity.Authority
+	ledger    *budget.Ledger
+	memories  *session.Manager
+	freezes   *freeze.Board
+	keeper    *approval.Keeper
+	outbox    *alert.Outbox // nil in a dry run
+	strikes   strikes.Counter
+	bindings  *binding.Book[call]
+
+	inForce   atomic.Pointer[edition.Edition]
+	described atomic.Pointer[edition.Edition] // the last whose basis is in the log
+	swapping  sync.Mutex
 	versions
 
-	outside sync.Map // the calls that this process has bound to enforcers, by audit.ID
-	owed    owed
-
-	attached bool // for people only: see Attach
-	swapping sync.Mutex
-	closed   atomic.Bool
+	life     context.Context // of the watchers
+	stop     context.CancelFunc
+	watchers sync.WaitGroup
 	closers  []func() error
+	closed   atomic.Bool
 }
 
 // Open runs the policy's tests, opens or makes the state, and returns a gate.
 func Open(ctx context.Context, config Config) (*Gate, error) {
-	g := &Gate{config: config}
-	g.config.Dir = cmp.Or(config.Dir, defaultDir)
-	if err := g.config.checkPolicy(ctx); err != nil {
-		return nil, err
+	if config.Policy != nil {
+		if err := proveFit(ctx, config.Policy, config.Root); err != nil {
+			return nil, err
+		}
+	} else if exists, err := config.location().Exists(); !exists {
+		return nil, cmp.Or(err, ErrNoPolicy)
 	}
-	return g.open(ctx, g.openState)
+	return (&Gate{config: config}).open(ctx, nil)
 }
 
-// open wires the gate's parts to the store and log that state provides.
-func (g *Gate) open(ctx context.Context, state func(context.Context) (secret, error)) (_ *Gate, err error) {
+// Attach opens a gate's state for those who oversee it: to decide held calls,
+// freeze, and read budgets. Unlike [Open] it needs no policy, and one that it is
+// given does not go live: it names no people, and the gate refuses every call.
+func Attach(ctx context.Context, config Config) (_ *Gate, err error) {
+	if config.Policy == nil {
+		if config.Policy, err = policy.Compile([]byte("name: none")); err != nil {
+			return nil, err
+		}
+	}
+	return (&Gate{config: config, attached: true}).open(ctx, nil)
+}
+
+// open wires the gate's parts to a state: kept, or else the one that its configuration names.
+func (g *Gate) open(ctx context.Context, kept *state.State) (_ *Gate, err error) {
+	g.life, g.stop = context.WithCancel(context.Background())
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, g.Close())
 		}
 	}()
-	if g.live, err = newLiveFacts(g.config.LiveFacts); err != nil {
+	c := &g.config
+	if g.live, err = c.liveFacts(); err != nil {
 		return nil, err
 	}
-	secret, err := state(ctx)
-	if err != nil {
+	if g.resolver, err = canon.NewResolver(c.Root, os.Getenv("PATH")); err != nil {
 		return nil, err
 	}
-	if err := g.openAlerts(); err != nil {
-		return nil, err
+	g.tree = files.NewTree(g.resolver.Root())
+	if kept == nil {
+		if kept, err = c.location().Open(ctx, c.Buffered); err != nil {
+			return nil, err
+		}
 	}
-	g.ledger = budget.Open(g.store, secret.key("budget"))
-	g.ledger.Near = g.nearCap
-	g.memories = session.NewManager(g.store, secret.key("session"))
+	g.secret, g.store, g.log = kept.Secret, kept.Store, recorder{kept.Log, kept.Store.Now}
+	g.closers = append(g.closers, kept.Close)
+
+	if !g.dry() {
+		if g.outbox, err = alert.Open(g.store, g.log.Sync, c.Alerts...); err != nil {
+			return nil, err
+		}
+		g.closers = append(g.closers, g.outbox.Close)
+	}
+	g.ledger = budget.Open(g.store, g.secret.Key("budget"))
+	g.ledger.Near = g.alertNearCap
+	g.memories = session.NewManager(g.store, g.secret.Key("session"))
 	g.closers = append(g.closers, g.ledger.Close, g.memories.Close)
-	if err := g.openSurroundings(); err != nil {
+	if err := g.openAuthority(ctx); err != nil {
 		return nil, err
 	}
-	if err := g.openIdentities(ctx, secret); err != nil {
+	g.keeper = approval.NewKeeper(g.store, c.holdFor(), g.log.event)
+	g.freezes = freeze.Open(g.store, g.secret.Key("freeze"), func(f *verdict.Frozen) error { return frozenError{f} })
+	g.closers = append(g.closers, g.freezes.Close)
+	g.bindings = binding.NewBook[call](g.store)
+	if err := g.openVersions(ctx); err != nil {
 		return nil, err
 	}
-	g.openOversight(secret)
-	if err := g.openVersions(ctx, secret); err != nil {
-		return nil, err
+
+	if !g.dry() && !g.attached {
+		g.watch(g.upholdRoster)
+		g.watch(func(ctx context.Context) { g.bindings.Watch(ctx, g.giveUp) })
+		if !c.NoReload {
+			g.watch(reload.Watcher{InForce: g.Policy, Replace: g.replacePolicy, Refused: g.alertBadFile}.Run)
+		}
 	}
-	g.watchAcks()
 	return g, nil
 }
+
+// dry reports whether the gate is that of a [DryRun], and so has no log.
+func (g *Gate) dry() bool { return g.log.Log == nil }
+
+// watch runs until the gate closes.
+func (g *Gate) watch(run func(context.Context)) { g.watchers.Go(func() { run(g.life) }) }
 
 // Close writes what is still in memory, gives back unspent leases and publishes
 // the log's checkpoint. Every later call is refused, and the contexts of those
@@ -158,6 +155,8 @@ func (g *Gate) Close() error {
 	if g.closed.Swap(true) {
 		return nil
 	}
+	g.stop()
+	g.watchers.Wait()
 	var err error
 	for _, release := range slices.Backward(g.closers) {
 		err = errors.Join(err, release())
@@ -165,45 +164,15 @@ func (g *Gate) Close() error {
 	return err
 }
 
-// Policy returns the policy in force.
-func (g *Gate) Policy() *policy.Policy { return g.inForce.Load().policy }
+// Store returns the gate's state, with its values encrypted, for a part that is
+// built on the gate and keeps keys under a prefix of its own. Do not close it.
+func (g *Gate) Store() store.Store { return g.store }
 
-// SetPolicy runs a policy's tests and, if they pass, logs it and puts it in
-// force in one step. A call keeps the policy that it began under until it ends.
-// It fails once the state has an active version, and on a gate from [Attach].
-func (g *Gate) SetPolicy(ctx context.Context, p *policy.Policy) error {
-	return g.replacePolicy(ctx, nil, p)
-}
+// Log returns the gate's log, to read it or add events. Do not close it.
+func (g *Gate) Log() *audit.Log { return g.log.Log }
 
-var errReplaced = errors.New("another policy has gone live in the meantime")
+// Inbox returns the held calls of every process that shares the gate's state.
+func (g *Gate) Inbox() *approval.Inbox { return g.keeper.Inbox() }
 
-// replacePolicy is SetPolicy, provided that old, if it is given, is still in force.
-func (g *Gate) replacePolicy(ctx context.Context, old, p *policy.Policy) error {
-	if g.attached {
-		return errAttached
-	}
-	if err := proveFit(ctx, p, g.config.Root); err != nil {
-		return err
-	}
-	next, err := g.newEdition(p)
-	if err != nil {
-		return err
-	}
-	g.swapping.Lock()
-	defer g.swapping.Unlock()
-	if old != nil && old != g.Policy() {
-		return errReplaced
-	}
-	if g.active.Seq > 0 {
-		return errGoverned
-	}
-	err = g.log.event(&audit.Event{Kind: "policy", Body: p.ID(), Behind: g.config.Buffered})
-	if err == nil {
-		err = g.keeper.Publish(ctx, next.roster, g.Policy().ID().Name)
-	}
-	if err != nil {
-		return fmt.Errorf("the new policy is not in force: %w", err)
-	}
-	g.inForce.Store(next)
-	return nil
-}
+// Alerts returns the alerts of every process that shares the gate's state.
+func (g *Gate) Alerts() *alert.Outbox { return g.outbox }

@@ -5,10 +5,10 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
-	"slices"
 	"time"
 
+	"github.com/stilegate/stilegate/enforce/internal/edition"
+	"github.com/stilegate/stilegate/enforce/internal/trail"
 	"github.com/stilegate/stilegate/identity"
 	"github.com/stilegate/stilegate/verdict"
 )
@@ -49,11 +49,11 @@ func (s *Session) Handoff(ctx context.Context, h Handoff) (token string, err err
 	if err != nil {
 		return "", err
 	}
-	l, err := s.gate.linkFor(e, from, &h)
+	l, err := h.link(e, from.Reach)
 	if err != nil {
 		return "", err
 	}
-	packed, err := s.pack(ctx, s.gate.grantLifetime(), s.facts)
+	packed, err := s.pack(ctx, s.gate.config.grantLifetime(), s.facts)
 	if err != nil {
 		return "", err
 	}
@@ -68,7 +68,7 @@ func (s *Session) Handoff(ctx context.Context, h Handoff) (token string, err err
 func (g *Gate) Invite(ctx context.Context, h Handoff) (token string, err error) {
 	nobody := &Session{gate: g}
 	defer func() { err = nobody.refusal("invitation", err) }()
-	l, err := g.linkFor(g.inForce.Load(), nil, &h)
+	l, err := h.link(g.inForce.Load(), nil)
 	if err != nil {
 		return "", err
 	}
@@ -79,85 +79,33 @@ func (g *Gate) Invite(ctx context.Context, h Handoff) (token string, err error) 
 	return nobody.logToken(ctx, "invitation", token, &h)
 }
 
-// linkFor turns a handoff into a link, unless it asks for more than the policy
-// lets the sender give or the receiver have.
-func (g *Gate) linkFor(e *edition, sender *reach, h *Handoff) (l identity.Link, err error) {
+func (h *Handoff) limits() edition.Limits {
+	return edition.Limits{Scope: h.Scope, Level: h.Level, Depth: h.Depth}
+}
+
+func (h *Handoff) link(e *edition.Edition, sender *edition.Reach) (l identity.Link, err error) {
 	if h.Agent == "" || h.Depth < 0 {
 		return l, errors.New("a handoff needs its receiver's Agent, and no negative Depth")
 	}
-	l = identity.Link{ID: rand.Text(), Agent: h.Agent, Role: h.Role, Key: h.Key, Task: h.Task, Level: h.Level, Until: h.Until}
-	if d := e.objection(sender, &l); d != nil {
-		return l, &Refusal{Decision: *d}
+	l = identity.Link{ID: rand.Text(), Agent: h.Agent, Role: h.Role, Key: h.Key, Task: h.Task, Until: h.Until}
+	if err = e.HandOver(sender, &l, h.limits()); err == nil {
+		l.Shares, err = e.Shares(h.Shares)
 	}
-	if l.Shares, err = e.shares(h.Shares); err != nil {
-		return l, err
-	}
-	limit, err := g.limitFor(e, sender, h)
-	if err != nil {
-		return l, err
-	}
-	e.grant(sender, &l, limit)
-	switch {
-	case h.Level > l.Level && h.Level != 0:
-		return l, denied(guardScope, "Level %d is more than the %d that can be handed over.", h.Level, l.Level)
-	case h.Depth > l.Depth:
-		return l, denied(guardScope, "Depth %d is more than the %d that can be handed over.", h.Depth, l.Depth)
-	}
-	l.Level, l.Depth = cmp.Or(h.Level, l.Level), cmp.Or(h.Depth, l.Depth)
-	return l, nil
+	return l, err
 }
 
-// limitFor compiles a handoff's scope, if it has one.
-func (g *Gate) limitFor(e *edition, sender *reach, h *Handoff) (*verdict.Matcher, error) {
-	if h.Scope == nil {
-		return nil, nil
-	}
-	asked := *h.Scope
-	asked.Delegates = nil
-	limit, err := g.anchor(asked)
+// logToken returns a token that the session has made, once it is in the log.
+func (s *Session) logToken(ctx context.Context, kind, token string, h *Handoff) (string, error) {
+	chain, err := s.gate.authority.Verify(ctx, token)
 	if err != nil {
-		return nil, fmt.Errorf("the handoff's scope: %w", err)
+		return "", err
 	}
-	if sender != nil && sender.scope != nil {
-		if excess, ok := limit.Within(sender.offer()); !ok {
-			return nil, denied(guardScope, "The sender neither has nor passes on %s.", excess.Relative(g.root))
-		}
+	l := chain.Holder()
+	body := trail.GrantOf(&l, s.gate.resolver.Root())
+	body.To, body.Task, body.Expires = edition.AgentOf(&l), l.Task, chain.Expires()
+	body.Asked = h.limits()
+	if err := s.event(kind, body, s.gate.config.Buffered); err != nil {
+		return "", err
 	}
-	delegates := verdict.Scope{Delegates: h.Scope.Delegates}
-	if delegates.IsZero() {
-		delegates.Delegates = []string{"*"}
-	}
-	also, err := delegates.Compile()
-	if err != nil {
-		return nil, fmt.Errorf("the handoff's scope: %w", err)
-	}
-	if role := e.roles[h.Role]; role != nil {
-		named := limit
-		if len(h.Scope.Delegates) > 0 {
-			named = limit.Join(also)
-		}
-		if excess, ok := named.Within(role.scope.Join(role.passesOn)); !ok {
-			return nil, denied(guardScope, "Role %q neither has nor passes on %s.", h.Role, excess.Relative(g.root))
-		}
-	}
-	return limit.Join(also), nil
-}
-
-func (e *edition) shares(asked map[string]any) (map[string]verdict.Amount, error) {
-	shares, budgets := map[string]verdict.Amount{}, e.policy.Budgets()
-	for id, number := range asked {
-		i := slices.IndexFunc(budgets, func(b *verdict.Budget) bool { return b.ID == id })
-		if i < 0 {
-			return nil, fmt.Errorf("the handoff has a share of %q, and the policy has no such budget", id)
-		}
-		share, err := verdict.AmountOf(number)
-		if err != nil {
-			return nil, fmt.Errorf("the handoff's share of %q: %w", id, err)
-		}
-		if share.Cmp(budgets[i].Cap) > 0 {
-			return nil, &Refusal{Decision: *overBudget(id, fmt.Errorf("a share of %s is more than the cap of %s", share, budgets[i].Cap))}
-		}
-		shares[id] = share
-	}
-	return shares, nil
+	return token, nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/stilegate/stilegate/enforce/internal/canon"
 	"github.com/stilegate/stilegate/taint"
@@ -42,16 +41,4 @@ func (s *Session) Release(ctx context.Context, label, reason string) error {
 		return fmt.Errorf("releasing %s: %w", label, err)
 	}
 	return s.memory.Release(ctx, label)
-}
-
-// publicTool returns the tool's name for the log, alerts, traces and errors. A
-// model picks the name, so that of a refused call may be labelled content.
-func (c *Call) publicTool() string {
-	if c.logged().Verdict.Runs() || len(c.action.Session.Labels) == 0 || slices.Contains(c.edition.policy.ToolNames(), c.tool) {
-		return c.tool
-	}
-	if slices.ContainsFunc(c.session.memory.Scan(c.tool), func(h hit) bool { return h.Label != taint.Untrusted }) {
-		return "[labelled]"
-	}
-	return c.tool
 }

@@ -4,9 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
-	"iter"
-	"strings"
 
 	"github.com/stilegate/stilegate/enforce/internal/canon"
 )
@@ -35,9 +32,9 @@ func DoParts[Out any](ctx context.Context, g *Gate, tool string, args any,
 	if err := c.begin(ctx, g); err != nil {
 		return none, err
 	}
-	out, err := fn(c.ctx, c.judged)
+	out, err := fn(c.ctx, c.Judged)
 	if err != nil {
-		_, err = c.End(nil, err)
+		_, err = c.endBytes(nil, err)
 		return none, err
 	}
 	ok, err := c.endParts(split(out), nil)
@@ -47,102 +44,15 @@ func DoParts[Out any](ctx context.Context, g *Gate, tool string, args any,
 	return out, err
 }
 
-func (c *Call) endParts(p Parts, err error) (ok bool, _ error) {
-	result, rest := canon.JoinParts(p.Structured, p.Texts, p.Rest)
-	if err != nil || !p.Failed {
-		return c.EndWith(result, rest, err)
+func (c *call) endParts(p Parts, err error) (ok bool, _ error) {
+	o := outcome{err: err}
+	o.result, o.rest = canon.JoinParts(p.Structured, p.Texts, p.Rest)
+	if o.answered = len(o.result) > 0; p.Failed && err == nil {
+		o.err = errToolFailed
 	}
-	if ok, err = c.EndWith(result, rest, errToolFailed); !errors.Is(err, ErrRan) {
-		err = nil // the answer itself says so
+	withheld, ended := c.end(&o)
+	if errors.Is(ended, errToolFailed) && !errors.Is(ended, ErrRan) {
+		ended = nil // the answer itself says so
 	}
-	return ok, err
-}
-
-// Stream is [DoParts] for a tool that answers in pieces. open starts the tool:
-// next returns its pieces and then [io.EOF], and stop is called once at the end.
-//
-// Range over the pieces exactly once, since the call lasts until then. Each is
-// labelled before it is yielded, and their texts together are the call's result.
-// An error comes last: the tool's, [ErrRan], or the cause of a freeze or timeout.
-func Stream[T any](ctx context.Context, g *Gate, tool string, args any,
-	open func(ctx context.Context, judged json.RawMessage) (next func() (T, error), stop func(), err error), split func(T) Parts,
-) (pieces iter.Seq2[T, error], _ error) {
-	c, err := g.Begin(ctx, tool, args)
-	if err != nil {
-		return nil, err
-	}
-	s := &streamed{Call: c}
-	defer func() {
-		if pieces == nil {
-			s.abandon()
-		}
-	}()
-	next, stop, err := open(c.ctx, c.judged)
-	if err != nil {
-		_, err = c.End(nil, err)
-		return nil, err
-	}
-	return func(yield func(T, error) bool) {
-		var none T
-		if c.ended.Load() {
-			yield(none, errEnded)
-			return
-		}
-		defer s.abandon()
-		defer stop()
-		for {
-			piece, err := next()
-			if c.ctx.Err() != nil { // a tool may ignore its context, or just stop early
-				err = context.Cause(c.ctx)
-			} else if err == nil {
-				err = s.add(split(piece))
-			}
-			if err != nil {
-				if err = s.finish(err); err != nil {
-					yield(none, err)
-				}
-				return
-			}
-			if !yield(piece, nil) {
-				return
-			}
-		}
-	}, nil
-}
-
-// A streamed call gathers its pieces into one result.
-type streamed struct {
-	*Call
-	text  strings.Builder
-	whole Parts
-}
-
-func (s *streamed) add(p Parts) error {
-	result, rest := canon.JoinParts(p.Structured, p.Texts, p.Rest)
-	s.text.Write(result)
-	s.whole.Failed = s.whole.Failed || p.Failed
-	if rest != nil {
-		s.whole.Rest = append(s.whole.Rest, json.RawMessage(rest))
-	}
-	if err := s.show(result, rest); err != nil {
-		return errors.Join(ErrRan, err)
-	}
-	return nil
-}
-
-func (s *streamed) finish(err error) error {
-	if err == io.EOF { //nolint:errorlint // a wrapped EOF is a broken connection
-		err = nil
-	}
-	s.whole.Texts = []string{s.text.String()}
-	_, err = s.endParts(s.whole, err)
-	return err
-}
-
-// abandon ends a call whose reader stopped early, or whose tool panicked. What
-// was read is labelled as a whole, since a value may span two pieces.
-func (s *streamed) abandon() {
-	if !s.ended.Load() {
-		_, _ = s.end(&outcome{result: []byte(s.text.String()), abandoned: true, unknown: true}) // nobody is left to tell
-	}
+	return !withheld, ended
 }

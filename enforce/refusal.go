@@ -8,7 +8,9 @@ import (
 	"unicode"
 
 	"github.com/stilegate/stilegate/audit"
+	"github.com/stilegate/stilegate/enforce/alert"
 	"github.com/stilegate/stilegate/enforce/approval"
+	"github.com/stilegate/stilegate/enforce/internal/guard"
 	"github.com/stilegate/stilegate/policy"
 	"github.com/stilegate/stilegate/verdict"
 )
@@ -30,8 +32,8 @@ type Refusal struct {
 	answered bool // by the user
 }
 
-func (c *Call) refusal() *Refusal {
-	r := &Refusal{Decision: c.decision, Tool: c.publicTool(), Entry: c.receipt.ID, cause: c.fault}
+func (c *call) refusal() *Refusal {
+	r := &Refusal{Decision: c.Decision, Tool: c.publicTool(), Entry: c.receipt.ID, cause: c.Fault}
 	if c.held != nil {
 		r.ID, r.Needs, r.answered = c.held.ID, c.held.Needs, !c.held.AsksUser()
 	}
@@ -71,3 +73,27 @@ func (r *Refusal) Error() string {
 // Unwrap returns the fault that kept the gate from judging or recording the
 // call, if there was one.
 func (r *Refusal) Unwrap() error { return r.cause }
+
+// refusal logs an error that refuses a session, a handoff or a result, and
+// returns it as a [*Refusal]. It returns any other error as it is.
+func (s *Session) refusal(what string, err error) error {
+	if err == nil {
+		return nil
+	}
+	d := *guard.Of(err)
+	if d.Rule == verdict.GuardFault {
+		return err
+	}
+	if s.sender != nil && what == "session" {
+		what = "handoff"
+	}
+	d.Policy = s.gate.Policy().ID()
+	body := struct {
+		Of     string `json:"of"`
+		Parent string `json:"parent,omitempty"`
+		verdict.Decision
+	}{what, s.parent, d}
+	event := &audit.Event{Kind: "refusal", Agent: s.agent, Session: s.id, Task: s.task, Body: body, Behind: s.gate.config.Buffered}
+	warning := alert.Alert{Kind: alert.Decision, Severity: d.Severity, Agent: s.agent, Session: s.id, Resource: what, Rule: d.Rule, Text: "deny: " + d.Reason}
+	return &Refusal{Decision: d, Tool: what, cause: s.gate.alarm(event, &warning)}
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/stilegate/stilegate/enforce/internal/judge"
 	"github.com/stilegate/stilegate/policy"
 	"github.com/stilegate/stilegate/verdict"
 )
@@ -37,7 +38,7 @@ func Review(ctx context.Context, config Config) (*PolicyReview, error) {
 			r.Interpreted = append(r.Interpreted, rule.ID)
 		}
 	}
-	r.External = slices.DeleteFunc(slices.Clone(p.ToolNames()), func(name string) bool { return !alwaysExternal(p, name) })
+	r.External = slices.DeleteFunc(slices.Clone(p.ToolNames()), func(name string) bool { return !judge.AlwaysExternal(p, name) })
 	return r, nil
 }
 

@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/audit/evidence"
+	"github.com/stilegate/stilegate/enforce/internal/line"
 	"github.com/stilegate/stilegate/policy"
 )
 
@@ -22,7 +24,7 @@ func (g *Gate) SafetyCase(ctx context.Context, p *policy.Policy, q audit.Query) 
 	if err != nil {
 		return nil, nil, err
 	}
-	storage := g.config.logStorage()
+	storage := g.config.location().LogStorage()
 	if g.config.Log == nil {
 		defer func() { err = errors.Join(err, storage.Close()) }()
 	}
@@ -47,16 +49,16 @@ func traceTests(ctx context.Context, p *policy.Policy, root string) (tests []evi
 		if err != nil {
 			return nil, fmt.Errorf("the test at line %d cannot run: %w", test.Line, err)
 		}
-		l, _ := parseLine(test.JSON) // Eval has parsed it
-		if l.want == nil {
+		l, _ := line.Parse(test.JSON) // Eval has parsed it
+		if l.Want == nil {
 			continue
 		}
 		var about struct{ Name string }
 		_ = json.Unmarshal(test.JSON, &about) // a name that is no text is left out
-		t := evidence.Test{Line: test.Line, Name: about.Name, Tool: l.tool, Want: *l.want, Got: answer.Verdict, Rules: []string{answer.Rule}}
+		t := evidence.Test{Line: test.Line, Name: about.Name, Tool: l.Tool, Want: *l.Want, Got: answer.Verdict, Rules: []string{answer.Rule}}
 		for _, found := range answer.Rules {
-			if found.Verdict == answer.Verdict && found.Error == "" {
-				t.Rules = union(t.Rules, []string{found.Rule})
+			if found.Verdict == answer.Verdict && found.Error == "" && !slices.Contains(t.Rules, found.Rule) {
+				t.Rules = append(t.Rules, found.Rule)
 			}
 		}
 		tests = append(tests, t)

@@ -8,8 +8,9 @@ import (
 	"sync/atomic"
 
 	"github.com/stilegate/stilegate/budget"
+	"github.com/stilegate/stilegate/enforce/internal/facts"
+	"github.com/stilegate/stilegate/enforce/internal/recent"
 	"github.com/stilegate/stilegate/enforce/internal/session"
-	"github.com/stilegate/stilegate/policy"
 	"github.com/stilegate/stilegate/verdict"
 )
 
@@ -46,38 +47,62 @@ type Session struct {
 	parent  string // the id of the session that handed over the work
 	agent   verdict.Agent
 	key     crypto.Signer
-	facts   facts
-	reach   atomic.Pointer[reach]
+	facts   facts.Set
+	last    atomic.Pointer[standing]
 	memory  *session.Session
 	account *budget.Account
 	lineage []budget.Owner // the session, then each ancestor up to the root
-	recent  recentCalls
+	recent  recent.Calls
 
 	named  bool         // whether it can be started again
-	own    bool         // whether it works on its own authority, and so follows the policy wherever it goes
 	sender *Session     // who handed over the work, if that was in this process
 	home   *session.Key // the same for a named sender, which outlasts the process
 	closed atomic.Bool
 	freed  atomic.Bool
 }
 
-// sessionKey holds the gate, so that one context can carry sessions of several.
-type sessionKey struct{ gate *Gate }
+// A presence is what a context carries: a session, and the facts for its calls.
+type presence struct {
+	session *Session
+	facts   facts.Set
+}
 
-var (
-	errNoSession = errors.New("the context carries no session: pass on the one that Gate.Start returns")
-	errClosed    = errors.New("the session is closed")
-)
+// presenceKey holds the gate, so that one context can carry sessions of several.
+type presenceKey struct{ gate *Gate }
+
+func (g *Gate) presence(ctx context.Context) *presence {
+	at, _ := ctx.Value(presenceKey{g}).(*presence)
+	return at
+}
+
+var errNoSession = errors.New("the context carries no session: pass on the one that Gate.Start returns")
 
 // Session returns the session that ctx carries, or nil.
 func (g *Gate) Session(ctx context.Context) *Session {
-	s, _ := ctx.Value(sessionKey{g}).(*Session)
-	return s
+	if at := g.presence(ctx); at != nil {
+		return at.session
+	}
+	return nil
 }
 
 // Context returns a context that ends with ctx and carries the session.
-func (s *Session) Context(ctx context.Context) context.Context {
-	return context.WithValue(ctx, sessionKey{s.gate}, s)
+func (s *Session) Context(ctx context.Context) context.Context { return s.contextWith(ctx, s.facts) }
+
+// WithFacts is [Session.Context] with more facts, for the calls and sub-agents
+// under it. They replace none of the session's, and must not come from the agent.
+func (s *Session) WithFacts(ctx context.Context, more map[string]any) (context.Context, error) {
+	all, err := facts.New(more)
+	if err == nil {
+		all, err = all.Under(s.facts)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.contextWith(ctx, all), nil
+}
+
+func (s *Session) contextWith(ctx context.Context, known facts.Set) context.Context {
+	return context.WithValue(ctx, presenceKey{s.gate}, &presence{s, known})
 }
 
 func (s *Session) memoryKey() session.Key {
@@ -86,30 +111,6 @@ func (s *Session) memoryKey() session.Key {
 
 // ID returns the session's id, which Start made up if it was given none.
 func (s *Session) ID() string { return s.id }
-
-// Grant returns the id of the session's grant, by which it can be revoked.
-func (s *Session) Grant() string { return s.reach.Load().standing.grant }
-
-// Rules returns the rules that can apply to the session's agent.
-func (s *Session) Rules() []policy.Rule {
-	var st standing
-	e := s.gate.inForce.Load()
-	s.standing(context.Background(), e, &st)
-	return e.policy.RulesFor(st.agent)
-}
-
-// Scope returns what the session can reach. In a policy without roles there is
-// no such ceiling, and bounded is false.
-func (s *Session) Scope() (scope verdict.Scope, bounded bool) {
-	var st standing
-	if s.standing(context.Background(), s.gate.inForce.Load(), &st) != nil {
-		return scope, true
-	}
-	if st.scope == nil {
-		return scope, false
-	}
-	return st.scope.Scope(), true
-}
 
 // Stop refuses the session's next call, as Close does, but does no I/O. Close it later.
 func (s *Session) Stop() { s.closed.Store(true) }

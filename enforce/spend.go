@@ -2,83 +2,63 @@ package enforce
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/budget"
-	"github.com/stilegate/stilegate/policy"
 	"github.com/stilegate/stilegate/verdict"
 )
 
 // reserve takes the call's share of every budget. A call that will not run now
 // only asks, so that nobody is asked to approve what cannot be paid.
-func (c *Call) reserve() {
-	if c.refused() {
+func (c *call) reserve() { c.reserveFor(c.adapter) }
+
+func (c *call) reserveFor(a adapter) {
+	if c.Refused() {
 		return
 	}
-	spends := c.decision.Verdict.Runs() && !c.askOnly
-	err := c.collectCharges()
-	if err == nil && spends && c.adapter != nil {
-		err = c.adapter.prepare(c)
-		c.vetoed = c.refused()
+	spends := c.Decision.Verdict.Runs() && !c.askOnly
+	err := c.CollectCharges()
+	if err == nil && spends && a != nil {
+		err = a.prepare(c)
+		c.vetoed = c.Refused()
 	}
 	switch {
-	case err != nil || len(c.charges) == 0 || c.refused():
+	case err != nil || len(c.Charges) == 0 || c.Refused():
 	case spends:
-		err = c.session.account.Reserve(c.ctx, c.at, c.charges, &c.reservation)
+		err = c.session.account.Reserve(c.ctx, c.Action.Time, c.Charges, &c.reservation)
 	default:
-		err = c.session.account.Check(c.ctx, c.at, c.charges)
+		err = c.session.account.Check(c.ctx, c.Action.Time, c.Charges)
 	}
-	if err = c.unpaid(err); err != nil {
-		c.fail("prepare the call or reserve its budgets", err)
+	if err = c.Unpaid(err); err != nil {
+		c.Fail("prepare the call or reserve its budgets", err)
 	}
 }
 
-// unpaid denies the call if err is a budget's refusal, and returns any other error.
-func (c *Call) unpaid(err error) error {
-	if err == nil {
-		return nil
-	}
-	if spent, ok := errors.AsType[*budget.ExceededError](err); ok {
-		c.tighten(overBudget(spent.Budget, spent))
-	} else if bad, ok := errors.AsType[*policy.ChargeError](err); ok {
-		c.tighten(overBudget(bad.Budget, bad))
-	} else {
-		return err
-	}
-	return nil
-}
+// usage is what a call has really used, by unit.
+type usage []budget.Use
 
-func overBudget(id string, cause error) *verdict.Decision {
-	return &verdict.Decision{Severity: verdict.Medium, Rule: "budget:" + id, Reason: cause.Error(), Category: "budget"}
-}
-
-// Use tells the gate how much of a unit, such as "tokens", the call really
-// used. amount is any Go number. When the call ends, the total is charged to
-// each of its budgets that has this unit and no amount of its own.
-func (c *Call) Use(unit string, amount any) error {
-	use, err := newUse(unit, amount)
-	if err != nil {
-		return err
-	}
-	for i := range c.used {
-		if c.used[i].Unit == use.Unit {
-			c.used[i].Amount = c.used[i].Amount.Add(use.Amount)
-			return nil
-		}
-	}
-	c.used = append(c.used, use)
-	return nil
-}
-
-func newUse(unit string, amount any) (budget.Use, error) {
+func (u *usage) add(unit string, amount any) error {
 	value, err := verdict.AmountOf(amount)
 	if err != nil {
-		err = fmt.Errorf("usage of %s: %w", unit, err)
+		return fmt.Errorf("usage of %s: %w", unit, err)
 	}
-	return budget.Use{Unit: strings.ToLower(unit), Amount: value}, err
+	unit = strings.ToLower(unit)
+	if earlier := u.of(unit); earlier != nil {
+		earlier.Amount = earlier.Amount.Add(value)
+	} else {
+		*u = append(*u, budget.Use{Unit: unit, Amount: value})
+	}
+	return nil
+}
+
+func (u *usage) of(unit string) *budget.Use {
+	if i := slices.IndexFunc(*u, func(use budget.Use) bool { return use.Unit == unit }); i >= 0 {
+		return &(*u)[i]
+	}
+	return nil
 }
 
 // Report charges usage that belongs to no gated call, such as the tokens of a
@@ -86,16 +66,15 @@ func newUse(unit string, amount any) (budget.Use, error) {
 // key. amount is any Go number. The usage may pass a cap, and then later calls
 // are refused.
 func (s *Session) Report(ctx context.Context, unit string, amount any) error {
-	use, err := newUse(unit, amount)
-	if err != nil {
+	var used usage
+	if err := used.add(unit, amount); err != nil {
 		return err
 	}
-	var st standing
-	e := s.gate.inForce.Load()
-	s.standing(ctx, e, &st)
+	use, e := used[0], s.gate.inForce.Load()
+	st, _ := s.standingUnder(ctx, e) // what was used counts, whatever has become of the grant
 	now := s.gate.store.Now()
-	charges := e.policy.Metered(use.Unit, &verdict.Action{
-		Agent: st.agent, Session: verdict.Session{ID: s.id, Task: s.task}, Facts: s.facts.values, Time: now,
+	charges := e.Policy.Metered(use.Unit, &verdict.Action{
+		Agent: st.Agent, Session: verdict.Session{ID: s.id, Task: s.task}, Facts: s.facts.Values, Time: now,
 	})
 	for i := range charges {
 		charges[i].Amount = use.Amount

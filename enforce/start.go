@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/stilegate/stilegate/budget"
+	"github.com/stilegate/stilegate/enforce/internal/edition"
+	"github.com/stilegate/stilegate/enforce/internal/facts"
 	"github.com/stilegate/stilegate/enforce/internal/session"
 	"github.com/stilegate/stilegate/identity"
 	"github.com/stilegate/stilegate/verdict"
@@ -23,36 +23,28 @@ import (
 // started again without the sender. If a handoff, a token or an agent is
 // refused, the error is a [*Refusal].
 func (g *Gate) Start(ctx context.Context, config SessionConfig) (context.Context, *Session, error) {
-	s, err := g.start(ctx, &config, nil)
-	if err != nil {
+	if g.closed.Load() {
+		return ctx, nil, errGateClosed
+	}
+	s := g.newSession(&config)
+	var err error
+	if s.facts, err = facts.New(config.Facts); err != nil {
 		return ctx, nil, err
 	}
-	return s.Context(ctx), s, nil
-}
-
-// start gives a sub-agent the facts in given, if set, in place of its sender's.
-func (g *Gate) start(ctx context.Context, config *SessionConfig, given *facts) (*Session, error) {
-	if g.closed.Load() {
-		return nil, errGateClosed
+	from := g.presence(ctx)
+	if from != nil && from.session.named && from.session.memoryKey() == s.memoryKey() {
+		s.sender, from = from.session.sender, nil // on its own context a session goes on as it was
+	} else if from != nil {
+		s.sender, s.parent = from.session, from.session.id
 	}
-	s := g.newSession(config)
-	var err error
-	if s.facts, err = newFacts(config.Facts); err != nil {
-		return nil, err
-	}
-	if s.sender = g.Session(ctx); s.sender != nil && s.sender.named && s.sender.memoryKey() == s.memoryKey() {
-		s.sender, given = s.sender.sender, nil // on its own context a session goes on as it was
-	} else if s.sender != nil {
-		s.parent, given = s.sender.id, cmp.Or(given, &s.sender.facts)
-	}
-	if err := s.admit(ctx, g.inForce.Load(), config, given); err != nil {
+	if err := s.admit(ctx, g.inForce.Load(), &config, from); err != nil {
 		if s.memory != nil {
 			err = errors.Join(err, s.memory.Close())
 		}
-		return nil, s.refusal("session", fmt.Errorf("starting the session: %w", err))
+		return ctx, nil, s.refusal("session", fmt.Errorf("starting the session: %w", err))
 	}
-	s.openAccount(s.reach.Load().grant.Links())
-	return s, nil
+	s.openAccount(edition.Lineage(s.last.Load().grant.Links()))
+	return s.Context(ctx), s, nil
 }
 
 func (g *Gate) newSession(config *SessionConfig) *Session {
@@ -67,8 +59,8 @@ func (g *Gate) newSession(config *SessionConfig) *Session {
 	return s
 }
 
-// admit gives the session its memory and its grant. given is set in a handoff within the process.
-func (s *Session) admit(ctx context.Context, e *edition, config *SessionConfig, given *facts) error {
+// admit gives the session its memory and its grant. from is set in a handoff within the process.
+func (s *Session) admit(ctx context.Context, e *edition.Edition, config *SessionConfig, from *presence) error {
 	if config.Token != "" {
 		return s.accept(ctx, e, config)
 	}
@@ -78,13 +70,12 @@ func (s *Session) admit(ctx context.Context, e *edition, config *SessionConfig, 
 	if err := s.openMemory(ctx); err != nil {
 		return err
 	}
-	if given != nil {
-		return s.takeOver(ctx, e, *given)
+	if from != nil {
+		return s.takeOver(ctx, e, from.facts)
 	}
 	if record := s.memory.Record(); record != nil {
 		return s.resume(ctx, e, record)
 	}
-	s.own = true
 	_, err := s.issue(ctx, e)
 	return err
 }
@@ -99,107 +90,24 @@ func (s *Session) link() identity.Link {
 	return identity.Link{ID: grantID(s.memoryKey()), Agent: s.agent.ID, Role: s.agent.Role, Level: s.agent.Level, Session: s.id}
 }
 
+// openAccount lets the session spend, against itself and every ancestor.
+func (s *Session) openAccount(lineage []budget.Owner) {
+	s.lineage, s.account = lineage, s.gate.ledger.Account(edition.Spender(lineage))
+}
+
 // issue gives a session on its own authority the grant of its role. An unknown
 // role starts too, and is denied each call.
-func (s *Session) issue(ctx context.Context, e *edition) (_ *reach, err error) {
+func (s *Session) issue(ctx context.Context, e *edition.Edition) (_ *standing, err error) {
 	l := s.link()
 	l.Task = s.task
-	r := e.grant(nil, &l, nil)
-	if r.grant, err = s.gate.authority.Issue(ctx, l, s.key); err != nil {
+	st := &standing{under: e, own: new(l)}
+	st.Reach = e.Grant(nil, &l)
+	if st.grant, err = s.gate.authority.Issue(ctx, l, s.key); err != nil {
 		return nil, err
 	}
-	if err := s.logGrant("grant", r, nil); err != nil {
+	if err := s.logGrant("grant", st, nil); err != nil {
 		return nil, err
 	}
-	s.reach.Store(r)
-	return r, nil
-}
-
-// takeOver is a handoff within the process.
-func (s *Session) takeOver(ctx context.Context, e *edition, given facts) error {
-	from, err := s.sender.sending(ctx, e)
-	if err != nil {
-		return err
-	}
-	l := s.link()
-	if slices.ContainsFunc(from.grant.Links(), func(above identity.Link) bool { return above.ID == l.ID }) {
-		return denied(guardSession, "Session %q cannot take over work that it handed out itself.", s.id)
-	}
-	r := e.grant(from, &l, nil)
-	if r.denial != nil {
-		return &Refusal{Decision: *r.denial}
-	}
-	if r.grant, err = from.grant.Delegate(ctx, l, s.key); err != nil {
-		return err
-	}
-	if err := s.memory.Inherit(ctx, s.sender.memory, session.Everything); err != nil {
-		return err
-	}
-	return s.settleIn(ctx, "handoff", r, given)
-}
-
-// A handed is what a named session keeps of its handoff, so that starting it
-// again sheds nothing.
-type handed struct {
-	Version int             `json:"version"`
-	Grant   []byte          `json:"grant"`
-	Facts   json.RawMessage `json:"facts,omitempty"`
-	Home    *session.Key    `json:"home,omitempty"`
-}
-
-// settleIn completes a session whose grant came from another, who had these facts.
-func (s *Session) settleIn(ctx context.Context, how string, r *reach, given facts) (err error) {
-	links := r.grant.Links()
-	s.agent, s.task = r.agent, cmp.Or(links[len(links)-1].Task, s.id)
-	if len(links) > 1 {
-		s.parent = links[len(links)-2].Session
-	}
-	if s.sender != nil && s.sender.named {
-		s.home = new(s.sender.memoryKey())
-	}
-	if s.facts, err = s.facts.under(given); err != nil {
-		return err
-	}
-	s.reach.Store(r)
-	if err := s.logGrant(how, r, &links[len(links)-1]); err != nil || !s.named {
-		return err
-	}
-	kept := handed{Version: 1, Facts: given.json, Home: s.home}
-	if kept.Grant, err = r.grant.Record(); err != nil {
-		return err
-	}
-	record, err := json.Marshal(kept)
-	if err != nil {
-		return err
-	}
-	return s.memory.SetRecord(ctx, record)
-}
-
-func (s *Session) resume(ctx context.Context, e *edition, record []byte) error {
-	var kept handed
-	if err := json.Unmarshal(record, &kept); err != nil || kept.Version != 1 {
-		return errors.New("its handoff is not stored in format 1")
-	}
-	given, err := readFacts(kept.Facts)
-	if err != nil {
-		return err
-	}
-	grant, err := s.gate.authority.Resume(ctx, kept.Grant, s.key)
-	if err != nil {
-		return err
-	}
-	r := e.reachOf(grant.Links())
-	r.grant, s.home = grant, kept.Home
-	return s.settleIn(ctx, "grant", r, given)
-}
-
-// openAccount lets the session spend, against itself and every ancestor.
-func (s *Session) openAccount(links []identity.Link) {
-	s.lineage = make([]budget.Owner, 0, len(links))
-	for _, l := range slices.Backward(links) {
-		s.lineage = append(s.lineage, budget.Owner{Session: l.Session, Task: l.Task, Agent: l.Agent, Role: l.Role, Shares: l.Shares})
-	}
-	owner := s.lineage[0]
-	owner.Ancestors = s.lineage[1:]
-	s.account = s.gate.ledger.Account(owner)
+	s.last.Store(st)
+	return st, nil
 }

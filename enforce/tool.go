@@ -3,11 +3,13 @@ package enforce
 import (
 	"bytes"
 	"context"
+	"encoding"
 	"encoding/json"
 	"fmt"
 	"reflect"
 
 	"github.com/stilegate/stilegate/enforce/internal/canon"
+	"github.com/stilegate/stilegate/enforce/internal/guard"
 )
 
 // Tool returns fn behind the gate. The input is judged as JSON, and fn gets
@@ -23,6 +25,9 @@ func Tool[In, Out any](g *Gate, name string, fn func(context.Context, In) (Out, 
 }
 
 func isObject(t reflect.Type) bool {
+	if t.Kind() != reflect.Interface && t.Implements(reflect.TypeFor[encoding.TextMarshaler]()) {
+		return false // such as a time.Time
+	}
 	switch t.Kind() {
 	case reflect.Pointer:
 		return isObject(t.Elem())
@@ -62,25 +67,28 @@ func objectTool[In, Out any](g *Gate, name string, fn func(context.Context, In) 
 }
 
 // An input is what a tool's judged arguments decode to.
-type input[In any] struct{ value In }
+type input[In any] struct {
+	asGiven
+	value In
+}
 
-func (in *input[In]) prepare(c *Call) error {
+func (in *input[In]) prepare(c *call) error {
 	var err error
-	if exact := canon.NeedsExact(c.action.Args); exact || c.changed {
-		decoder := json.NewDecoder(bytes.NewReader(c.judged))
+	if exact := canon.NeedsExact(c.Action.Args); exact || c.Changed {
+		decoder := json.NewDecoder(bytes.NewReader(c.Judged))
 		if exact {
 			decoder.UseNumber() // a float64 would round it to a number that was not judged
 		}
-		if c.changed {
+		if c.Changed {
 			decoder.DisallowUnknownFields() // the tool would run without the condition
 		}
 		err = decoder.Decode(&in.value)
 	} else {
-		err = json.Unmarshal(c.judged, &in.value)
+		err = json.Unmarshal(c.Judged, &in.value)
 	}
 	if err != nil {
 		// The decoder's own message may quote an argument, which may be labelled.
-		c.tighten(badArgs(fmt.Errorf("as judged, they do not fit the tool's input, a %T", in.value)))
+		c.Tighten(guard.BadArgs(fmt.Errorf("as judged, they do not fit the tool's input, a %T", in.value)))
 	}
 	return nil
 }

@@ -29,9 +29,9 @@ type Traced struct {
 }
 
 // trace returns the context for the call to run under.
-func (c *Call) trace(ctx context.Context) context.Context {
-	t := Traced{Decision: *c.logged(), Runs: !c.refused(), Tool: c.publicTool(), Agent: c.agent, Entry: c.receipt.ID}
-	t.Time = time.Now().Add(c.at.Sub(c.gate.store.Now())) // a fleet's clock is its database's
+func (c *call) trace(ctx context.Context) context.Context {
+	t := Traced{Decision: *c.logged(), Runs: !c.Refused(), Tool: c.publicTool(), Agent: c.Action.Agent, Entry: c.receipt.ID}
+	t.Time = time.Now().Add(c.Action.Time.Sub(c.gate.store.Now())) // a fleet's clock is its database's
 	if t.Conditions = nil; c.session != nil {
 		t.Session = c.session.id
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stilegate/stilegate/enforce/internal/canon"
 	"github.com/stilegate/stilegate/enforce/internal/dial"
+	"github.com/stilegate/stilegate/enforce/internal/guard"
 	"github.com/stilegate/stilegate/enforce/internal/meter"
 	"github.com/stilegate/stilegate/enforce/internal/wire"
 	"github.com/stilegate/stilegate/verdict"
@@ -48,7 +49,7 @@ type transport struct {
 // An exchange is the adapter for one request, and then the body of its response.
 type exchange struct {
 	*transport
-	call    Call
+	call    call
 	in      wire.Request
 	out     wire.Outgoing
 	secrets wire.Secrets
@@ -80,7 +81,7 @@ func (t *transport) CloseIdleConnections() {
 	}
 }
 
-func (x *exchange) begin(req *http.Request, adapter preparer) error {
+func (x *exchange) begin(req *http.Request, adapter adapter) error {
 	args, err := x.in.Read(req)
 	if err = errors.Join(x.unusable, err); err != nil {
 		return err
@@ -100,12 +101,12 @@ func (x *exchange) roundTrip(req *http.Request) (*http.Response, error) {
 	c := &x.call
 	x.trace.GotConn = func(httptrace.GotConnInfo) { x.connected.Store(true) }
 	ctx := httptrace.WithClientTrace(c.ctx, &x.trace)
-	step := c.acts[0].step
+	step := c.Acts[0].Step
 	if len(x.secrets) > 0 {
 		ctx = wire.Untraced(ctx)
 	}
 	x.out.Request = *x.out.WithContext(ctx) // in place, so that the copy stays on the stack
-	resp, err := x.pools.For(c.listsExactly(step.Host, step.Port)).RoundTrip(&x.out.Request)
+	resp, err := x.pools.For(c.ListsExactly(step.Host, step.Port)).RoundTrip(&x.out.Request)
 	if err != nil {
 		return nil, c.endUnanswered(x.secrets.MaskError(err), x.connected.Load())
 	}
@@ -116,26 +117,29 @@ func (x *exchange) roundTrip(req *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
-func (x *exchange) restore(args map[string]any) { x.in.Restore(args) }
+func (x *exchange) examine(c *call) error {
+	x.in.Restore(c.Action.Args) // a body can hold more than its JSON can
+	return nil
+}
 
 // prepare builds the request to send from what was judged.
-func (x *exchange) prepare(c *Call) error {
-	c.allowConditionsOn("url", "method", "headers", "body")
+func (x *exchange) prepare(c *call) error {
+	c.AllowConditionsOn("url", "method", "headers", "body")
 	var judged []byte
-	if c.changed || c.released {
-		judged = c.judged
+	if c.Changed || c.released {
+		judged = c.Judged
 	}
-	a := &c.acts[0]
-	if err := x.in.Build(&x.out, a.step, judged); err != nil {
-		c.tighten(badArgs(err))
+	a := &c.Acts[0]
+	if err := x.in.Build(&x.out, a.Step, judged); err != nil {
+		c.Tighten(guard.BadArgs(err))
 	} else if x.pools.Proxied(&x.out.Request) {
-		c.tighten(guardAddress.because("The base transport would use a proxy, behind which the gate cannot check the address."))
+		c.Tighten(guard.Address.Because("The base transport would use a proxy, behind which the gate cannot check the address."))
 	}
-	if c.refused() {
+	if c.Refused() {
 		return nil
 	}
-	x.labels = a.plan.MayLabel(a.Action)
-	x.watched = len(x.labels) > 0 || a.plan.ReadsResult()
+	x.labels = a.Plan.MayLabel(a.Action)
+	x.watched = len(x.labels) > 0 || a.Plan.ReadsResult()
 	err := errors.Join(x.estimate(c), x.addCredentials(c))
 	if x.watched || x.model != nil || len(x.secrets) > 0 {
 		x.out.AskPlain()
@@ -143,12 +147,12 @@ func (x *exchange) prepare(c *Call) error {
 	return err
 }
 
-func (x *exchange) addCredentials(c *Call) error {
-	step := c.acts[0].step
-	if c.role == nil || x.out.URL.Scheme != "https" && !step.Addr.IsLoopback() || wire.Diverted(x.in.Given) {
+func (x *exchange) addCredentials(c *call) error {
+	step := c.Acts[0].Step
+	if c.Reach.Role == nil || x.out.URL.Scheme != "https" && !step.Addr.IsLoopback() || wire.Diverted(x.in.Given) {
 		return nil
 	}
-	for _, credential := range c.role.Credentials {
+	for _, credential := range c.Reach.Role.Credentials {
 		host, known := x.hosts.Load(credential.Host)
 		var err error
 		if !known {
@@ -158,7 +162,7 @@ func (x *exchange) addCredentials(c *Call) error {
 			x.hosts.Store(credential.Host, host)
 		}
 		if host.(*verdict.Matcher).HostExactly(step.Host, step.Port) {
-			if err := x.secrets.Add(&x.out, credential, x.gate.root); err != nil {
+			if err := x.secrets.Add(&x.out, credential, c.Edition.Root()); err != nil {
 				return err
 			}
 		}

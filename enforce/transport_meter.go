@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/stilegate/stilegate/enforce/internal/guard"
 	"github.com/stilegate/stilegate/enforce/internal/meter"
 	"github.com/stilegate/stilegate/policy"
 	"github.com/stilegate/stilegate/verdict"
@@ -18,8 +19,8 @@ type metering struct {
 }
 
 // estimate fits a call to a model into its budgets, and sets what to reserve.
-func (x *exchange) estimate(c *Call) error {
-	parts := c.acts[0].step.Request
+func (x *exchange) estimate(c *call) error {
+	parts := c.Acts[0].Step.Request
 	api := meter.Find(x.out.Method, parts.Path)
 	body, _ := parts.JSON.(map[string]any)
 	if api == nil {
@@ -34,27 +35,27 @@ func (x *exchange) estimate(c *Call) error {
 	}
 	x.prices = []policy.Price{meter.Tokens}
 	name, _ := body["model"].(string)
-	if price, ok := c.edition.policy.Price(name); ok && price.Unit != meter.Tokens.Unit {
+	if price, ok := c.Edition.Policy.Price(name); ok && price.Unit != meter.Tokens.Unit {
 		x.prices = append(x.prices, price)
 	}
 
 	var purses []meter.Purse
 	var charges []*verdict.Charge
-	for i := range c.charges {
-		charge := &c.charges[i]
+	for i := range c.Charges {
+		charge := &c.Charges[i]
 		price, priced := x.priceIn(charge.Budget.Unit)
 		switch {
-		case !charge.Metered || !priced && !meter.IsMoney(c.edition.policy, charge.Budget.Unit):
+		case !charge.Metered || !priced && !meter.IsMoney(c.Edition.Policy, charge.Budget.Unit):
 			continue
 		case unreadable:
-			c.tighten(overBudget(charge.Budget.ID, errors.New("the request to the model is not valid JSON, so its cost cannot be told")))
+			c.Tighten(guard.OverBudget(charge.Budget.ID, errors.New("the request to the model is not valid JSON, so its cost cannot be told")))
 			return nil
 		case !priced:
-			c.tighten(overBudget(charge.Budget.ID, fmt.Errorf(
+			c.Tighten(guard.OverBudget(charge.Budget.ID, fmt.Errorf(
 				"the model has no price in %s, so its cost cannot be told: use a model that the policy's prices list", charge.Budget.Unit)))
 			return nil
 		}
-		left, err := c.session.account.Left(c.ctx, c.at, *charge)
+		left, err := c.session.account.Left(c.ctx, c.Action.Time, *charge)
 		if err != nil {
 			return err
 		}
@@ -75,10 +76,10 @@ func (x *exchange) estimate(c *Call) error {
 }
 
 // refuseUnmetered keeps a call whose cost cannot be told from passing a budget for models.
-func (c *Call) refuseUnmetered() {
-	for _, charge := range c.charges {
-		if unit := charge.Budget.Unit; charge.Metered && (unit == meter.Tokens.Unit || meter.IsMoney(c.edition.policy, unit)) {
-			c.tighten(overBudget(charge.Budget.ID, errors.New("the gate cannot meter this endpoint of a model, so its cost cannot be told: "+
+func (c *call) refuseUnmetered() {
+	for _, charge := range c.Charges {
+		if unit := charge.Budget.Unit; charge.Metered && (unit == meter.Tokens.Unit || meter.IsMoney(c.Edition.Policy, unit)) {
+			c.Tighten(guard.OverBudget(charge.Budget.ID, errors.New("the gate cannot meter this endpoint of a model, so its cost cannot be told: "+
 				"use one that it meters, or have the budget's `when` leave this one out")))
 		}
 	}
@@ -95,7 +96,7 @@ func (m *metering) priceIn(unit string) (policy.Price, bool) {
 
 // charge reports the model's usage to the call. A request that the server
 // turned down has used nothing.
-func (m *metering) charge(c *Call) {
+func (m *metering) charge(c *call) {
 	if m.model == nil {
 		return
 	}
@@ -106,7 +107,7 @@ func (m *metering) charge(c *Call) {
 	}
 	if reported || m.reserved {
 		for _, price := range m.prices {
-			_ = c.Use(price.Unit, usage.Cost(price)) // a cost is never negative
+			_ = c.used.add(price.Unit, usage.Cost(price)) // a cost is never negative
 		}
 	}
 }

@@ -3,6 +3,9 @@ package enforce
 import (
 	"errors"
 	"net/http"
+
+	"github.com/stilegate/stilegate/enforce/internal/guard"
+	"github.com/stilegate/stilegate/enforce/internal/judge"
 )
 
 // Relay is a whole call of the tool http, for a request that another program is
@@ -27,31 +30,31 @@ type relay struct {
 	adopt func(*http.Request) error
 }
 
-func (r *relay) prepare(c *Call) (err error) {
-	c.allowConditionsOn("headers", "body")
-	if terms := c.decision.Conditions; terms != nil && terms.Timeout > 0 {
-		c.tighten(badArgs(errors.New("a rule sets a timeout, which cannot be applied here")))
+func (r *relay) prepare(c *call) (err error) {
+	c.AllowConditionsOn("headers", "body")
+	if terms := c.Decision.Conditions; terms != nil && terms.Timeout > 0 {
+		c.Tighten(guard.BadArgs(errors.New("a rule sets a timeout, which cannot be applied here")))
 	}
-	// Not c.judged: an approved request has the ids of its first try, and this one keeps its own.
+	// Not c.Judged: an approved request has the ids of its first try, and this one keeps its own.
 	var changed []byte
-	if c.changed && c.decision.Conditions != nil {
-		if changed, err = setArguments(c.given, c.decision.Conditions.Set); err != nil {
+	if c.Changed && c.Decision.Conditions != nil {
+		if changed, err = judge.SetArguments(c.Given, c.Decision.Conditions.Set); err != nil {
 			return err
 		}
 	}
-	a := &c.acts[0]
-	if err := r.in.Build(&r.out, a.step, changed); err != nil {
-		c.tighten(badArgs(err))
+	a := &c.Acts[0]
+	if err := r.in.Build(&r.out, a.Step, changed); err != nil {
+		c.Tighten(guard.BadArgs(err))
 	}
-	if c.refused() {
+	if c.Refused() {
 		return nil
 	}
-	r.labels = a.plan.MayLabel(a.Action)
-	if err := r.estimate(c); err != nil || c.refused() {
+	r.labels = a.Plan.MayLabel(a.Action)
+	if err := r.estimate(c); err != nil || c.Refused() {
 		return err
 	}
 	if err := r.adopt(&r.out.Request); err != nil {
-		c.tighten(badArgs(err))
+		c.Tighten(guard.BadArgs(err))
 	}
 	return nil
 }

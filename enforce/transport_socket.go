@@ -25,9 +25,9 @@ type socket struct {
 func (x *exchange) newSocket(conn io.Writer) *socket {
 	c := &x.call
 	flight := x.gate.freezes.Fly(context.WithoutCancel(c.caller), c.session.lineage)
-	s := &socket{exchange: x, conn: conn, life: flight, stop: func() {}, cleared: slices.Concat(c.action.Session.Labels, x.labels)}
-	if terms := c.decision.Conditions; terms != nil && terms.Timeout > 0 {
-		s.life, s.stop = context.WithTimeout(flight, terms.Timeout-x.gate.store.Now().Sub(c.at))
+	s := &socket{exchange: x, conn: conn, life: flight, stop: func() {}, cleared: slices.Concat(c.Action.Session.Labels, x.labels)}
+	if terms := c.Decision.Conditions; terms != nil && terms.Timeout > 0 {
+		s.life, s.stop = context.WithTimeout(flight, terms.Timeout-x.gate.store.Now().Sub(c.Action.Time))
 	}
 	expire := s.stop
 	s.stop = func() { expire(); flight.Land() }
@@ -46,7 +46,7 @@ func (s *socket) Write(p []byte) (int, error) {
 	c := &s.call
 	labels := c.session.memory.Labels()
 	if slices.ContainsFunc(labels, func(label string) bool { return !slices.Contains(s.cleared, label) }) {
-		if d := s.gate.Check(s.life, verdict.HTTP, c.given); !d.Verdict.Runs() {
+		if d := s.gate.Check(s.life, verdict.HTTP, c.Given); !d.Verdict.Runs() {
 			d.Verdict, d.Reason = verdict.Deny, "The WebSocket is closed, since the session has a new label: open it again. "+d.Reason
 			defer s.Close()
 			return 0, c.overrule(&d)

@@ -1,16 +1,16 @@
 package enforce
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"sync"
+	"slices"
 	"sync/atomic"
 	"time"
 
+	"github.com/stilegate/stilegate/enforce/internal/edition"
+	"github.com/stilegate/stilegate/enforce/internal/shadow"
+	"github.com/stilegate/stilegate/identity/person"
 	"github.com/stilegate/stilegate/policy"
 	"github.com/stilegate/stilegate/policy/registry"
 	"github.com/stilegate/stilegate/verdict"
@@ -23,8 +23,7 @@ type versions struct {
 	// The edition in force is the active version while followed has caught up.
 	promotions, followed atomic.Uint64
 
-	shadow    atomic.Pointer[shadow]
-	shadowing sync.Mutex
+	shadows shadow.Follower
 }
 
 var (
@@ -37,19 +36,8 @@ var (
 // active, every gate on that state enforces it, and no other.
 func (g *Gate) Registry() *registry.Registry { return g.registry }
 
-// checkPolicy refuses, before any state is made, a configuration that cannot go live.
-func (c *Config) checkPolicy(ctx context.Context) error {
-	if c.Policy != nil {
-		return proveFit(ctx, c.Policy, c.Root)
-	}
-	if _, err := os.Stat(filepath.Join(c.Dir, storeFile)); c.Store == nil && err != nil {
-		return cmp.Or(c.storeKept(), ErrNoPolicy)
-	}
-	return nil
-}
-
 // openVersions puts the first policy in force, and keeps it current.
-func (g *Gate) openVersions(ctx context.Context, secret secret) error {
+func (g *Gate) openVersions(ctx context.Context) error {
 	given := g.config.Policy
 	if g.active = new(registry.Live); given != nil {
 		first, err := g.newEdition(given)
@@ -58,21 +46,22 @@ func (g *Gate) openVersions(ctx context.Context, secret secret) error {
 		}
 		g.inForce.Store(first)
 	}
-	if g.log.Log == nil {
+	if g.dry() {
 		return nil
 	}
-	g.registry = registry.New(g.store, g.registryOptions(secret))
+	realm := g.secret.Key("realm")
+	g.registry = registry.New(g.store, registry.Options{
+		Realm:   fmt.Sprintf("state %x", realm[:8]),
+		Test:    func(ctx context.Context, p *policy.Policy) error { return proveFit(ctx, p, g.config.Root) },
+		Log:     g.log.event,
+		Founder: g.checkFounder,
+		Sync:    func(ctx context.Context) error { return errors.Join(g.followAll(ctx), g.shadows.Flush(ctx)) },
+	})
+	g.shadows = shadow.Follower{Registry: g.registry, Edition: g.newEdition, Live: g.live, Log: g.log.event}
 	wake := make(chan struct{}, 1)
 	g.promotions.Store(1)
 	unwatch := g.registry.Watch(func() { g.promotions.Add(1); signal(wake) }, func() { signal(wake) })
-	watching, stop := context.WithCancel(context.Background())
-	var watchers sync.WaitGroup
-	g.closers = append(g.closers, func() error {
-		unwatch()
-		stop()
-		watchers.Wait()
-		return g.dropShadow()
-	})
+	g.closers = append(g.closers, g.shadows.Close, func() error { unwatch(); return nil })
 
 	switch err := g.takeUp(ctx); {
 	case g.attached: // whatever is wrong with the versions, a person must be able to freeze
@@ -81,24 +70,17 @@ func (g *Gate) openVersions(ctx context.Context, secret secret) error {
 	case g.active.Seq == 0 && given == nil:
 		return ErrNoPolicy
 	case g.active.Seq == 0:
-		if err := g.keeper.Publish(ctx, g.inForce.Load().roster, ""); err != nil {
+		if err := g.keeper.Publish(ctx, g.inForce.Load().Roster, ""); err != nil {
 			return err
 		}
 	case given != nil && given.ID() != g.Policy().ID():
 		return fmt.Errorf(`the policy %.12s is refused: %w; to follow version %d, name no policy (on the command line, --policy "")`,
 			given.ID().Hash, errGoverned, g.active.Number)
 	}
-	if g.followShadow(ctx) != nil {
+	if !g.attached && g.shadows.Follow(ctx) != nil {
 		signal(wake)
 	}
-	watchers.Go(func() { g.watchRegistry(watching, wake) })
-	if g.attached {
-		return nil
-	}
-	watchers.Go(func() { g.upholdRoster(watching) })
-	if !g.config.NoReload {
-		watchers.Go(func() { g.watchFile(watching) })
-	}
+	g.watch(func(ctx context.Context) { g.watchRegistry(ctx, wake) })
 	return nil
 }
 
@@ -106,23 +88,6 @@ func signal(c chan<- struct{}) {
 	select {
 	case c <- struct{}{}:
 	default:
-	}
-}
-
-func (g *Gate) registryOptions(secret secret) registry.Options {
-	realm := secret.key("realm")
-	return registry.Options{
-		Realm:   fmt.Sprintf("state %x", realm[:8]),
-		Test:    func(ctx context.Context, p *policy.Policy) error { return proveFit(ctx, p, g.config.Root) },
-		Log:     g.log.event,
-		Founder: g.checkFounder,
-		Sync: func(ctx context.Context) error {
-			err := errors.Join(g.follow(ctx), g.followShadow(ctx))
-			if s := g.shadow.Load(); s != nil {
-				err = errors.Join(err, s.flush(ctx))
-			}
-			return err
-		},
 	}
 }
 
@@ -136,28 +101,24 @@ func (g *Gate) watchRegistry(ctx context.Context, wake <-chan struct{}) {
 		case <-wake:
 		case <-retry:
 		}
-		if retry = nil; errors.Join(g.follow(ctx), g.followShadow(ctx)) != nil {
+		if retry = nil; g.followAll(ctx) != nil {
 			retry = time.After(time.Second)
 		}
 	}
 }
 
-// current gives the call the active version. With nothing new it costs three loads.
-func (c *Call) current() bool {
-	if g := c.gate; g.followed.Load() != g.promotions.Load() {
-		if err := g.follow(c.ctx); err != nil {
-			return c.fail("take up the active version of its policy", err)
-		}
+func (g *Gate) followAll(ctx context.Context) error {
+	if g.attached {
+		return g.follow(ctx)
 	}
-	c.edition = c.gate.inForce.Load()
-	return true
+	return errors.Join(g.follow(ctx), g.shadows.Follow(ctx))
 }
 
 // follow is takeUp for a running gate, which keeps its version if it refuses the next.
 func (g *Gate) follow(ctx context.Context) error {
 	err := g.takeUp(ctx)
 	if errors.Is(err, registry.ErrRefused) {
-		g.policyTrouble(verdict.Critical, err)
+		g.alertPolicy(verdict.Critical, err)
 		return nil
 	}
 	return err
@@ -173,10 +134,10 @@ func (g *Gate) takeUp(ctx context.Context) error {
 	}
 	next, err := g.registry.Follow(ctx, g.active)
 	if err == nil && next.Seq > g.active.Seq {
-		var e *edition
+		var e *edition.Edition
 		if e, err = g.newEdition(next.Policy); err == nil {
-			e.roster.Promotion = next.Seq
-			err = g.keeper.Publish(ctx, e.roster, "")
+			e.Roster.Promotion = next.Seq
+			err = g.keeper.Publish(ctx, e.Roster, "")
 		}
 		if err == nil {
 			g.active = next
@@ -187,4 +148,18 @@ func (g *Gate) takeUp(ctx context.Context) error {
 		g.followed.Store(promotions)
 	}
 	return err
+}
+
+// checkFounder refuses a first version by a stranger to the people in force.
+func (g *Gate) checkFounder(ctx context.Context, publicKey string) error {
+	rosters, err := g.Inbox().Rosters(ctx)
+	if err != nil || len(rosters) == 0 {
+		return err
+	}
+	for _, roster := range rosters {
+		if slices.ContainsFunc(roster.People, func(p policy.Person) bool { return person.SameKey(p.Key, publicKey) }) {
+			return nil
+		}
+	}
+	return fmt.Errorf("a first version is by one of the people of policy %s, which is in force, and its author's key is none of theirs: list the author there first", rosters[0].Policy)
 }

@@ -12,6 +12,8 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/stilegate/stilegate/enforce"
+	"github.com/stilegate/stilegate/enforce/internal/canon"
+	"github.com/stilegate/stilegate/enforce/internal/line"
 	"github.com/stilegate/stilegate/policy/analysis"
 	"github.com/stilegate/stilegate/verdict"
 )
@@ -30,16 +32,18 @@ func Calls(in io.Reader) analysis.Calls {
 				yield(nil, err)
 				return
 			}
-			line := bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
-			if len(line) == 0 {
+			call := bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
+			if len(call) == 0 {
 				continue
 			}
-			l, err := enforce.ParseLine(line)
+			l, err := line.Parse(call)
 			if len(text) > MaxLine {
-				err = fmt.Errorf("%w: it is longer than %d MiB", enforce.ErrNoCall, MaxLine>>20)
+				err = fmt.Errorf("it is longer than %d MiB", MaxLine>>20)
+			} else if err == nil {
+				l.Args, _, err = canon.Args(l.Args)
 			}
 			if err != nil {
-				yield(nil, fmt.Errorf("line %d: %w; a file of calls has one JSON object on each line", number, err))
+				yield(nil, fmt.Errorf("line %d: %w: %w; a file of calls has one JSON object on each line", number, enforce.ErrNoCall, err))
 				return
 			}
 			c := earlier[l.Session]
@@ -49,7 +53,10 @@ func Calls(in io.Reader) analysis.Calls {
 			if c.Session, c.Parent = l.Session, cmp.Or(l.Parent, c.Parent); l.Session != "" {
 				earlier[l.Session] = c
 			}
-			c.Tool, c.Args, c.Facts, c.Result, c.Verdict = l.Tool, l.Args, l.Facts, l.Result, verdict.Allow
+			c.Tool, c.Args, c.Facts, c.Result, c.Verdict = l.Tool, l.Args, nil, l.Result, verdict.Allow
+			if l.Facts != nil {
+				c.Facts = l.Facts.JSON
+			}
 			if l.Want != nil {
 				c.Verdict = *l.Want
 			}

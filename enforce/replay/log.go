@@ -5,11 +5,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io/fs"
 	"slices"
 	"time"
 
 	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/enforce"
+	"github.com/stilegate/stilegate/enforce/internal/state"
 	"github.com/stilegate/stilegate/verdict"
 )
 
@@ -86,29 +88,31 @@ type Side struct {
 // otherwise. It changes nothing, and works beside running gates. Its memory
 // grows with the log's sessions and the keys of budgets, not with its entries.
 func Log(ctx context.Context, config Config) (_ *Report, err error) {
-	storage, secret, err := config.Audit()
+	if config.Policy == nil {
+		return nil, errors.New("a replay needs a policy to try: set Config.Policy")
+	}
+	at := state.Location{Dir: state.Folder(config.Dir), Log: config.Log, Secret: config.Secret}
+	secret, err := at.ReadSecret()
+	if errors.Is(err, fs.ErrNotExist) {
+		err = errors.New("a replay reads the kept arguments, and so needs the state's secret")
+	}
 	if err != nil {
 		return nil, err
 	}
+	storage := at.LogStorage()
 	if config.Log == nil {
 		defer func() { err = errors.Join(err, storage.Close()) }()
 	}
-	if secret == nil {
-		return nil, errors.New("a replay reads the kept arguments, and so needs the state's secret")
-	}
-	replayer, err := enforce.NewReplayer(ctx, config.Config)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, replayer.Close()) }()
+	replayer := newReplayer(config.Policy, config.Root, secret)
+	defer func() { err = errors.Join(err, replayer.close()) }()
 
 	t := &tally{Config: &config, groups: map[groupKey]*Group{}, skipped: map[string]*Skipped{}}
 	t.report = Report{Policy: config.Policy.ID(), Groups: []*Group{}, Skipped: []*Skipped{}}
-	for e, err := range ahead(audit.Read(ctx, storage, audit.Query{Secret: secret, Unmasked: true, Progress: config.Progress})) {
+	for e, err := range ahead(audit.Read(ctx, storage, audit.Query{Secret: secret.LogKey(), Unmasked: true, Progress: config.Progress})) {
 		if err != nil {
 			return nil, err
 		}
-		again, err := replayer.Next(ctx, e)
+		again, err := replayer.next(ctx, e)
 		if err == nil && e.Decision != nil {
 			err = t.add(e, &again)
 		}

@@ -5,7 +5,6 @@ import (
 	"sync"
 
 	"github.com/stilegate/stilegate/audit"
-	"github.com/stilegate/stilegate/enforce"
 	"github.com/stilegate/stilegate/verdict"
 )
 
@@ -22,7 +21,7 @@ type groupKey struct {
 	from, to verdict.Verdict
 }
 
-func (t *tally) add(e *audit.Entry, again *enforce.Rejudged) error {
+func (t *tally) add(e *audit.Entry, again *rejudged) error {
 	if t.calls++; e.Time.Before(t.Since) || !t.Until.IsZero() && !e.Time.Before(t.Until) {
 		return nil
 	}
@@ -59,7 +58,7 @@ func (t *tally) add(e *audit.Entry, again *enforce.Rejudged) error {
 
 const longestArgs = 64 << 10
 
-func (t *tally) change(e *audit.Entry, again *enforce.Rejudged) *Change {
+func (t *tally) change(e *audit.Entry, again *rejudged) *Change {
 	d := e.Decision
 	c := &Change{
 		Call: t.calls, Index: e.Index, Time: e.Time, Agent: d.Agent, Session: d.Session, Tool: d.Tool,

@@ -1,0 +1,72 @@
+package enforce
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/stilegate/stilegate/audit"
+	"github.com/stilegate/stilegate/enforce/alert"
+	"github.com/stilegate/stilegate/enforce/approval"
+	"github.com/stilegate/stilegate/policy"
+	"github.com/stilegate/stilegate/verdict"
+)
+
+// describe returns the call as people are to see it.
+func (c *call) describe() (*approval.Held, error) {
+	s, d := c.session, &c.Decision
+	h := &approval.Held{
+		Time: c.Action.Time.UTC(), Party: approval.Party{Agent: c.Action.Agent, Session: s.id}, Task: s.task,
+		Tool: c.Action.Tool, Args: c.Judged, Changed: c.Changed,
+		Rule: d.Rule, Reason: d.Reason, Severity: d.Severity, Policy: c.Edition.Policy.ID(),
+		Labels: c.Action.Session.Labels, Carried: c.Action.Carried, Recent: s.recent.List(), Needs: c.Needs(),
+	}
+	for _, o := range s.lineage[1:] {
+		h.Chain = append(h.Chain, approval.Party{Agent: verdict.Agent{ID: o.Agent, Role: o.Role}, Session: o.Session})
+	}
+
+	act := slices.Concat([]any{h.Policy.Name, h.Agent.ID, h.Agent.Role, h.Chain, h.Needs, h.Tool}, c.Essence(), c.asker(h))
+	key := c.gate.secret.Key("approval")
+	mac := hmac.New(sha256.New, key[:])
+	err := json.NewEncoder(mac).Encode(act)
+	h.Act = hex.EncodeToString(mac.Sum(nil))
+	return h, err
+}
+
+// asker returns what tells apart the sessions that may not share a request. One
+// without an id cannot be started again, so its request stands for any other
+// that the gate cannot tell from it. The user's word is for one conversation.
+func (c *call) asker(h *approval.Held) []any {
+	s := c.session
+	var task string
+	if s.task != s.id {
+		task = s.task
+	}
+	if !s.named && !slices.ContainsFunc(h.Needs, func(need policy.Approvers) bool { return need.User }) {
+		return []any{task, c.Action.Agent.Level, c.gate.presence(c.ctx).facts.Values, strings.Join(h.Labels, "\x00"), strings.Join(h.Carried, "\x00")}
+	}
+	if slices.ContainsFunc(h.Needs, func(need policy.Approvers) bool { return need.Rule == verdict.GuardExposure }) {
+		return []any{task, s.id, h.Labels}
+	}
+	return []any{task, s.id}
+}
+
+// Pin remembers a tool's definition when it first sees one under that name.
+// Another definition is held for a person, like a call, and Pin returns that
+// request until it is approved; the new definition is then the remembered one.
+func (g *Gate) Pin(ctx context.Context, name string, definition json.RawMessage) (*approval.Held, error) {
+	e, now := g.inForce.Load(), g.store.Now().UTC()
+	h, err := g.keeper.Pin(ctx, &approval.Held{
+		Time: now, Tool: name, Args: definition, Policy: e.Policy.ID(),
+		Rule: verdict.GuardChanged, Severity: verdict.High,
+		Reason: "The tool's description or schema has changed. Approving accepts the new one, and runs no call.",
+	}, e.Roster)
+	if h != nil && h.Time.Equal(now) && g.outbox != nil {
+		g.outbox.Raise(&alert.Alert{Kind: "tool-changed", Severity: h.Severity, Resource: name, Rule: h.Rule, Text: h.Reason, Held: h.ID}, audit.Receipt{})
+	}
+	return h, err
+}

@@ -1,0 +1,74 @@
+package judge
+
+import (
+	"path/filepath"
+	"strings"
+
+	"github.com/stilegate/stilegate/enforce/internal/canon"
+	"github.com/stilegate/stilegate/enforce/internal/guard"
+	"github.com/stilegate/stilegate/policy"
+	"github.com/stilegate/stilegate/verdict"
+)
+
+// guardStep applies the guards that have no exceptions.
+func (t *Trial) guardStep(s *canon.Step) {
+	switch s.Tool {
+	case verdict.HTTP:
+		if s.Addr.IsValid() && !canon.Public(s.Addr) && !t.ListsExactly(s.Host, s.Port) {
+			t.Tighten(guard.NotPublic())
+		}
+	case verdict.Exec:
+		if program, _ := s.Argv[0].(string); strings.EqualFold(strings.TrimSuffix(filepath.Base(program), ".exe"), "stilegate") {
+			t.Tighten(guard.Self.Because("An agent may not run the gate's own program."))
+		}
+	default:
+		t.GuardFile(s.Path)
+	}
+}
+
+// ListsExactly reports whether a host may have an address that is not public.
+func (t *Trial) ListsExactly(host string, port int) bool {
+	return t.Edition.Inside.HostExactly(host, port) || t.Reach.Scope != nil && t.Reach.Scope.HostExactly(host, port)
+}
+
+// GuardFile denies the call if a path that is free of links is one of the gate's own.
+func (t *Trial) GuardFile(path string) {
+	if t.Edition.Own.Holds(path) {
+		t.Tighten(guard.Self.Because("This names, or has a pattern that matches, the gate's own policy, state or keys, which no agent may touch."))
+	}
+}
+
+func (t *Trial) guardOperands() {
+	if t.expanded == nil || t.Refused() {
+		return
+	}
+	// The sandbox hides the gate's files, so a pattern that happens to match one does no harm.
+	complete := t.expanded.Operands(!t.Sandboxed(), t.GuardFile)
+	if !complete {
+		t.Tighten(guard.Self.Because("The command's patterns match too many files to tell that none is the gate's own: narrow them."))
+	}
+}
+
+// GuardTheGate applies only the guards that hold even where verdicts are not
+// enforced: those for the gate's own files, and for addresses.
+func (t *Trial) GuardTheGate() {
+	for i := range t.Acts {
+		if step := t.Acts[i].Step; step != nil {
+			t.guardStep(step)
+		}
+		t.checkResources(&t.Acts[i], false)
+	}
+	t.guardOperands()
+}
+
+// object applies a guard that the policy can make exceptions to, for the act or
+// for the tool that it was called by.
+func (t *Trial) object(a *Act, g guard.Guard, reason string) {
+	if t.Refused() || t.Edition.Policy.Excepts(g.Rule, a.Action) {
+		return
+	}
+	if own := t.ownAct(); own == nil || !t.Edition.Policy.Excepts(g.Rule, own.Action) {
+		t.Tighten(g.Because(reason))
+		t.need(policy.Approvers{Rule: g.Rule, Count: 1}) // whoever else must approve
+	}
+}

@@ -1,0 +1,88 @@
+package enforce
+
+import (
+	"encoding/binary"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/stilegate/stilegate/audit"
+	"github.com/stilegate/stilegate/enforce/internal/canon"
+)
+
+// ErrRan marks an error of the gate's that came after the call had run, so the
+// call should not simply be tried again.
+var ErrRan = errors.New("the call ran")
+
+var errEnded = errors.New("the call has already ended")
+
+// NoEffect marks a tool's error as one that changed nothing, so that the call
+// costs nothing and is not counted. Any other error keeps its cost.
+func NoEffect(err error) error {
+	if err == nil {
+		return nil
+	}
+	return noEffect{err}
+}
+
+type noEffect struct{ error }
+
+func (e noEffect) Unwrap() error { return e.error }
+
+// An outcome is how a call ended, as an adapter hands it to the pipeline.
+type outcome struct {
+	result []byte
+	err    error
+
+	at        time.Time // instead of the clock
+	size      int64     // of the whole result, where result is only a part of it
+	unknown   bool      // the gate was not shown the result
+	nothing   bool      // nobody answered, so there is nothing to label
+	answered  bool      // result is the tool's own word, even with an error
+	rest      []byte    // JSON that came with the result, and gets its labels
+	abandoned bool
+	labels    []string // besides those of the policy's sources
+}
+
+func (o *outcome) status() audit.Status {
+	switch _, marked := errors.AsType[noEffect](o.err); {
+	case o.abandoned:
+		return audit.Abandoned
+	case marked:
+		return audit.NoEffect
+	case o.err != nil:
+		return audit.Failed
+	}
+	return audit.OK
+}
+
+// fingerprint tells the loop guard whether two results are the same.
+func (o *outcome) fingerprint() uint64 {
+	if o.unknown {
+		return rand.Uint64()
+	}
+	sum := xxhash.Sum64(o.result)
+	if o.rest != nil {
+		sum += xxhash.Sum64(o.rest)
+	}
+	if o.err != nil {
+		sum ^= xxhash.Sum64(binary.BigEndian.AppendUint64([]byte(o.err.Error()), sum))
+	}
+	return sum
+}
+
+// content returns all that the agent is to see. parsed is the result, if that was parsed already.
+func (o *outcome) content(parsed any) any {
+	if parsed == nil {
+		parsed = canon.Result(o.result)
+	}
+	if o.rest != nil {
+		parsed = []any{parsed, canon.Result(o.rest)}
+	}
+	if o.err != nil {
+		parsed = []any{parsed, o.err.Error()}
+	}
+	return parsed
+}

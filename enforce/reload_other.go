@@ -1,6 +1,0 @@
-//go:build !linux
-
-package enforce
-
-// beingWritten cannot tell here whether a file is open for writing.
-func beingWritten(string) bool { return false }
