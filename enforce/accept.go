@@ -47,7 +47,7 @@ func (s *Session) accept(ctx context.Context, e *edition.Edition, config *Sessio
 	}
 	given, err := s.unpack(ctx, packed, session.Everything)
 	if err == nil && s.sender != nil {
-		err = s.memory.Inherit(ctx, s.sender.memory, session.Everything)
+		err = s.inherit(ctx)
 	}
 	if err != nil {
 		return err

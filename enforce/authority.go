@@ -16,7 +16,7 @@ import (
 
 func (g *Gate) openAuthority(ctx context.Context) (err error) {
 	g.authority, err = identity.Open(ctx, g.store, identity.Options{
-		Secret: g.secret.Key("identity"), Signer: g.config.AuthorityKey, Lifetime: g.config.grantLifetime(), Now: g.store.Now,
+		Secret: g.secret.Key("identity"), Signer: g.config.AuthorityKey, Lifetime: g.config.grantLifetime(),
 		Log: func(change string, s identity.Subject) error {
 			return g.log.event(&audit.Event{Kind: change, Body: s})
 		},

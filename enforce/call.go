@@ -19,6 +19,10 @@ type Hook struct {
 	// Paths returns the files that the arguments may name. guard:self denies the
 	// call if one is the gate's own.
 	Paths func(args map[string]any) []string
+	// Meanings returns the absolute paths that the tool could take a path for, if
+	// it may not start at Config.Root. What the call reads or writes must be
+	// within its scope in each meaning too.
+	Meanings func(path string) []string
 	// Waits is called when a held call starts to wait under [WaitForApproval].
 	Waits func(*Refusal)
 }

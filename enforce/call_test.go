@@ -191,3 +191,9 @@ func TestARefusalQuotesAnOddToolName(t *testing.T) {
 	d := newDesk(t, "name: none")
 	assert.ErrorContains(t, d.refuses("a\x1b[2Jb", "", verdict.Deny, "default"), `"a\x1b[2Jb" denied`)
 }
+
+func TestTextThatConvertsToNaNIsRefused(t *testing.T) {
+	d := newDesk(t, allowAll+`rules: [{id: ceiling, when: double(args.amount) > 500, verdict: deny}]`)
+	d.runs("pay", `{"amount":"12"}`, "")
+	d.refuses("pay", `{"amount":"NaN"}`, verdict.Deny, verdict.GuardArgs)
+}

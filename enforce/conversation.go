@@ -11,7 +11,6 @@ import (
 	"github.com/stilegate/stilegate/enforce/internal/facts"
 	"github.com/stilegate/stilegate/enforce/internal/guard"
 	"github.com/stilegate/stilegate/enforce/internal/line"
-	"github.com/stilegate/stilegate/enforce/internal/session"
 	"github.com/stilegate/stilegate/identity"
 	"github.com/stilegate/stilegate/verdict"
 )
@@ -28,10 +27,8 @@ type conversation struct {
 	given   facts.Set     // by its sender
 	turn    *list.Element // in the evaluator's idle
 
-	sender *conversation
-	// busy holds the sessions below this one that have had a line since it last
-	// had one. No line closes a session, so that is when their labels come back.
-	busy map[*Session]struct{}
+	// paired is set for a sender and for one that has a sender: they hold on to each other.
+	paired bool
 }
 
 func (talk *conversation) context(ctx context.Context) context.Context {
@@ -76,27 +73,13 @@ func (e *Evaluator) conversation(ctx context.Context, l *line.Line) (*conversati
 		isNew = isNew || string(merged.JSON) != string(talk.facts.JSON)
 		talk.facts = merged
 	}
-	for above := talk.sender; above != nil && l.Session != ""; above = above.sender {
-		above.busy[talk.session] = struct{}{}
-	}
 	if l.Session == "" {
 		return talk, nil
 	}
 	if e.current[l.Session] = talk; isNew && !e.ownGate {
 		err = e.keep(ctx, talk)
 	}
-	return talk, errors.Join(err, talk.gather(ctx), e.makeRoom(ctx, talk))
-}
-
-// gather takes on the labels of the sessions that work was handed to.
-func (talk *conversation) gather(ctx context.Context) error {
-	for below := range talk.busy {
-		if err := talk.session.memory.Inherit(ctx, below.memory, session.LabelsOnly); err != nil {
-			return err
-		}
-		delete(talk.busy, below)
-	}
-	return nil
+	return talk, errors.Join(err, e.makeRoom(ctx, talk))
 }
 
 // join returns the conversation with this key. If it is refused, it returns one
@@ -117,8 +100,8 @@ func (e *Evaluator) join(ctx context.Context, key conversationKey, depth int) (*
 	if refusal, ok := errors.AsType[*Refusal](err); ok && refusal.cause == nil {
 		talk.session, err = e.gate.refusedSession(ctx, config, key.parent, &refusal.Decision)
 	} else if err == nil {
-		if talk.sender = sender; sender != nil && sender.busy == nil {
-			sender.busy = map[*Session]struct{}{}
+		if sender != nil {
+			talk.paired, sender.paired = true, true
 		}
 		if key.session != "" {
 			e.all[key] = talk

@@ -68,9 +68,9 @@ func (e *Evaluator) last(ctx context.Context, id string) (*conversation, error) 
 
 // makeRoom notes that talk is in use, and closes the conversation that has been
 // idle longest if too many are open. No line ends a session, and a pipe can run
-// for months. Those in a handoff stay, since they hold on to each other.
+// for months. Those in a handoff stay.
 func (e *Evaluator) makeRoom(ctx context.Context, talk *conversation) (err error) {
-	if talk.sender != nil || talk.busy != nil {
+	if talk.paired {
 		return nil
 	}
 	if talk.turn == nil {
@@ -80,7 +80,7 @@ func (e *Evaluator) makeRoom(ctx context.Context, talk *conversation) (err error
 		return nil
 	}
 	old := e.idle.Remove(e.idle.Front()).(*conversation)
-	if old.busy != nil {
+	if old.paired {
 		return nil
 	}
 	if e.current[old.session.id] == old {

@@ -27,6 +27,19 @@ rules: [{id: ok, when: facts.limits.rate * 1.5 == 3.0 && "a" in facts.zones, ver
 	assert.ErrorContains(t, err, "not JSON")
 }
 
+func TestFactsForOneCallAddAndReplaceNone(t *testing.T) {
+	d := newDesk(t, `
+name: facts
+rules: [{id: ok, when: facts.customer == "ada" && facts.zone == "north", verdict: allow}]`)
+	d.refuses("move", "", verdict.Deny, "default")
+	var err error
+	d.ctx, err = d.session.WithFacts(d.ctx, map[string]any{"zone": "north", "customer": "eve"})
+	require.NoError(t, err)
+	d.runs("move", "", "")
+	d.sub("", "helper").runs("move", "", "")
+	assert.JSONEq(t, `{"customer":"ada","zone":"north"}`, string(d.entries("decision")[1].Content.Facts))
+}
+
 func TestLiveFacts(t *testing.T) {
 	type fetch = func() (any, time.Time, error)
 	deskWith := func(maxAge time.Duration, f fetch) *desk {

@@ -115,13 +115,38 @@ func TestClosingBringsLabelsBack(t *testing.T) {
 	middle, sibling := clerk.sub("", "worker"), clerk.sub("", "worker")
 	reader := middle.sub("", "worker")
 	reader.runs("payroll", `{}`, payslip)
-	clerk.runs("post", `{}`, "")
 
 	require.NoError(t, middle.session.Close())
 	middle.refusesSub("worker", "guard:session")
 	require.NoError(t, reader.session.Close())
 	clerk.refuses("post", leak, verdict.Deny, "guard:leak")
 	sibling.runs("post", `{}`, "")
+}
+
+// A host may well defer the Close, and use the answer first.
+func TestASenderHasTheLabelsOfAnOpenSubAgent(t *testing.T) {
+	clerk := newDesk(t, teamPolicy)
+	reader := clerk.sub("", "worker").sub("", "worker")
+	clerk.runs("post", `{}`, "")
+	reader.runs("payroll", `{}`, payslip)
+	clerk.sub("", "worker").refuses("post", leak, verdict.Deny, "guard:leak")
+	clerk.refuses("post", leak, verdict.Deny, "guard:leak")
+	clerk.refuses("post", `{"text": "reworded"}`, verdict.Escalate, "guard:exposure")
+}
+
+func TestALabelThatIsReleasedFirstDoesNotReachTheSender(t *testing.T) {
+	clerk := newDesk(t, teamPolicy)
+	reader := clerk.sub("", "worker")
+	reader.runs("payroll", `{}`, payslip)
+	require.NoError(t, reader.session.Release(reader.ctx, "pay-data", "its answer is a total"))
+	clerk.runs("post", `{}`, "")
+}
+
+func TestASubAgentThatIsStartedAgainStillReportsToItsSender(t *testing.T) {
+	clerk := newDesk(t, teamPolicy)
+	require.NoError(t, clerk.sub("w", "worker").session.Close())
+	clerk.at(t.Context(), clerk.Gate, enforce.SessionConfig{ID: "w", Agent: "worker-1", Role: "worker"}).runs("payroll", `{}`, payslip)
+	clerk.refuses("post", leak, verdict.Deny, "guard:leak")
 }
 
 func TestLabelsComeBackAcrossARestart(t *testing.T) {

@@ -23,13 +23,15 @@ func TestAShadowDoesNotLogALabelledToolName(t *testing.T) {
 
 func TestLabelledContentAsAToolsNameIsNotLogged(t *testing.T) {
 	const secret = "the_merger_closes_on_friday_and_nobody_may_know"
-	d := newDesk(t, allowAll+`sources: [{label: private, when: tool == "read"}]`)
+	d := newDesk(t, allowAll+`sources: [{label: private, when: tool == "read"}]
+inside: {tools: ["own_*"]}`)
 	d.runs("read", "", secret)
+	d.runs("own_ "+secret, "", "")
 	assert.NotContains(t, d.refuses(secret, "", verdict.Escalate, verdict.GuardExposure).Error(), "merger")
 	assert.Equal(t, "post", d.refuses("post", "", verdict.Escalate, verdict.GuardExposure).Tool)
 	var tools []string
 	for _, e := range d.entries("decision") {
 		tools = append(tools, e.Decision.Tool)
 	}
-	assert.Equal(t, []string{"read", "[labelled]", "post"}, tools)
+	assert.Equal(t, []string{"read", "[labelled]", "[labelled]", "post"}, tools)
 }

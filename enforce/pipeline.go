@@ -144,6 +144,9 @@ func (c *call) vet() {
 	before := c.Decision.Verdict
 	c.guardHookPaths()
 	for _, hook := range c.hooks {
+		if hook.Meanings != nil {
+			c.CheckMeanings(hook.Meanings)
+		}
 		if hook.Check == nil || c.Refused() {
 			continue
 		}

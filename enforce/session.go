@@ -57,6 +57,9 @@ type Session struct {
 	named  bool         // whether it can be started again
 	sender *Session     // who handed over the work, if that was in this process
 	home   *session.Key // the same for a named sender, which outlasts the process
+	// homeMemory is that sender's, in a session that was started again without it.
+	homeMemory *session.Session
+
 	closed atomic.Bool
 	freed  atomic.Bool
 }
@@ -116,8 +119,8 @@ func (s *Session) ID() string { return s.id }
 func (s *Session) Stop() { s.closed.Store(true) }
 
 // Close ends the session. What it has spent and seen is kept for when it is
-// started again. A session that was started on another's context brings its
-// labels back to that one: if Close fails, do not pass on its answer.
+// started again. A session that was started on another's context leaves its
+// labels with that one: if Close fails, do not pass on its answer.
 func (s *Session) Close() error {
 	if s.Stop(); s.freed.Swap(true) {
 		return nil
@@ -126,7 +129,16 @@ func (s *Session) Close() error {
 	if err != nil {
 		err = fmt.Errorf("bringing the session's labels back: %w", err)
 	}
-	return errors.Join(err, s.account.Close(), s.memory.Close())
+	return errors.Join(err, s.account.Close(), s.closeMemories())
+}
+
+func (s *Session) closeMemories() (err error) {
+	for _, memory := range []*session.Session{s.memory, s.homeMemory} {
+		if memory != nil {
+			err = errors.Join(err, memory.Close())
+		}
+	}
+	return err
 }
 
 // handBack gives the session's labels to its sender. One that has closed can no

@@ -48,14 +48,14 @@ func BenchmarkDo(b *testing.B) {
 	b.StopTimer()
 }
 
-// The eight are two copies of the arguments, their map (two), its two values, the
+// The seven are a copy of the arguments, their map (two), its two values, the
 // tool's context, and a context that outlasts the caller's.
 func TestDoAllocatesOnlyForArgumentsAndContexts(t *testing.T) {
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		t.Skip("the race detector empties pools at random")
 	}
 	_, refund := busyDesk(t, busyRules)
-	assert.LessOrEqual(t, testing.AllocsPerRun(2000, refund), 8.0)
+	assert.LessOrEqual(t, testing.AllocsPerRun(2000, refund), 7.0)
 
 	d, refund := busyDesk(t, busyRules+`
 budgets:
@@ -63,5 +63,5 @@ budgets:
   - {id: spend, amount: args.amount, cap: 1e15, per: agent, window: 24h}
   - {id: fleet, cap: 1e15, per: fleet}`)
 	require.NoError(t, d.session.Label(d.ctx, "customer-data", "Ada Byron, 12 St James's Square, ada@example.com"))
-	assert.LessOrEqual(t, testing.AllocsPerRun(2000, refund), 8.0, "budgets and labels add none")
+	assert.LessOrEqual(t, testing.AllocsPerRun(2000, refund), 7.0, "budgets and labels add none")
 }

@@ -20,8 +20,8 @@ import (
 // On a context that already has a session it is a handoff. The new session gets
 // its role's scope as far as the sender has it or passes it on, and the sender's
 // task, facts, budgets, labels and remembered values. It keeps them when it is
-// started again without the sender. If a handoff, a token or an agent is
-// refused, the error is a [*Refusal].
+// started again without the sender, who in turn gets the labels that it gains. If
+// a handoff, a token or an agent is refused, the error is a [*Refusal].
 func (g *Gate) Start(ctx context.Context, config SessionConfig) (context.Context, *Session, error) {
 	if g.closed.Load() {
 		return ctx, nil, errGateClosed
@@ -38,9 +38,7 @@ func (g *Gate) Start(ctx context.Context, config SessionConfig) (context.Context
 		s.sender, s.parent = from.session, from.session.id
 	}
 	if err := s.admit(ctx, g.inForce.Load(), &config, from); err != nil {
-		if s.memory != nil {
-			err = errors.Join(err, s.memory.Close())
-		}
+		err = errors.Join(err, s.closeMemories())
 		return ctx, nil, s.refusal("session", fmt.Errorf("starting the session: %w", err))
 	}
 	s.openAccount(edition.Lineage(s.last.Load().grant.Links()))

@@ -110,6 +110,21 @@ func TestALostStoreIsAnError(t *testing.T) {
 	}
 }
 
+func TestALostLogIsAnError(t *testing.T) {
+	config := enforce.Config{Policy: compile(t, allowAll), Dir: t.TempDir()}
+	first := open(t, config)
+	require.NoError(t, open(t, config).Close(), "a log that is still empty is not lost")
+	require.NoError(t, first.Close())
+	for _, part := range []string{"log", "journal", "kept"} {
+		require.NoError(t, os.RemoveAll(filepath.Join(config.Dir, part)))
+	}
+	_, err := enforce.Open(t.Context(), config)
+	require.ErrorContains(t, err, "put the log back")
+
+	require.NoError(t, os.Remove(filepath.Join(config.Dir, "logged")))
+	open(t, config)
+}
+
 func TestAStoreOfOnesOwnNeedsNoFile(t *testing.T) {
 	config := enforce.Config{Policy: compile(t, allowAll), Dir: t.TempDir()}
 	for range 2 {

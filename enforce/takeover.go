@@ -31,10 +31,17 @@ func (s *Session) takeOver(ctx context.Context, e *edition.Edition, given facts.
 	if st.grant, err = from.grant.Delegate(ctx, l, s.key); err != nil {
 		return err
 	}
-	if err := s.memory.Inherit(ctx, s.sender.memory, session.Everything); err != nil {
+	if err := s.inherit(ctx); err != nil {
 		return err
 	}
 	return s.settleIn(ctx, "handoff", st, given)
+}
+
+// inherit gives the session what its sender knows. From then on the sender has
+// the session's labels whenever it acts, since it may have seen its answer.
+func (s *Session) inherit(ctx context.Context) error {
+	s.memory.ReportTo(s.sender.memory)
+	return s.memory.Inherit(ctx, s.sender.memory, session.Everything)
 }
 
 // A handed is what a named session keeps of its handoff, so that starting it
@@ -87,6 +94,11 @@ func (s *Session) resume(ctx context.Context, e *edition.Edition, record []byte)
 	if err != nil {
 		return err
 	}
-	s.home = kept.Home
+	if s.home = kept.Home; s.home != nil {
+		if s.homeMemory, err = s.gate.memories.Open(ctx, *s.home, session.Options{}); err != nil {
+			return err
+		}
+		s.memory.ReportTo(s.homeMemory)
+	}
 	return s.settleIn(ctx, "grant", &standing{Reach: e.ReachOf(grant.Links()), under: e, grant: grant}, given)
 }

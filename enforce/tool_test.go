@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -44,6 +45,16 @@ func TestToolJudgesAScalarAsInput(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "Lima", got)
 	_, err = weather(d.ctx, "Oslo")
+	refusal(t, err, verdict.Deny, "no")
+}
+
+func TestToolJudgesATimeAsInput(t *testing.T) {
+	d := newDesk(t, allowAll+`rules: [{id: no, when: timestamp(args.input).getFullYear() > 2030, verdict: deny}]`)
+	book, day := enforce.Tool(d.Gate, "book", echo[time.Time]), time.Date(2027, 3, 1, 0, 0, 0, 0, time.UTC)
+	got, err := book(d.ctx, day)
+	require.NoError(t, err)
+	assert.Equal(t, day, got)
+	_, err = book(d.ctx, day.AddDate(9, 0, 0))
 	refusal(t, err, verdict.Deny, "no")
 }
 

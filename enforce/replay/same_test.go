@@ -112,7 +112,7 @@ func (c crew) step(ctx context.Context, s *enforce.Session, steps int) {
 		_, _ = enforce.Tool(c.gate, "typed", func(context.Context, lopsided) (int, error) { return 1, nil })(ctx, lopsided{})
 	case 16:
 		refusal := &enforce.Refusal{Decision: verdict.Decision{Verdict: []verdict.Verdict{verdict.Deny, verdict.Escalate}[c.IntN(2)], Rule: "tool-changed"}}
-		if call, err := c.gate.BeginWith(ctx, "typed", nil, enforce.Hooks{Check: func(map[string]any) error { return refusal }}); err == nil {
+		if call, err := c.gate.Begin(ctx, "typed", nil, enforce.Hook{Check: func(map[string]any) error { return refusal }}); err == nil {
 			_, _ = call.End(nil, nil)
 		}
 	case 17:

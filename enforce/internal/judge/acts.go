@@ -54,15 +54,8 @@ func (t *Trial) Read(ctx context.Context, args map[string]any) bool {
 }
 
 // expand makes an act of each step that a built-in tool would take.
-func (t *Trial) expand(own Act, builtin string, from map[string]string) (err error) {
-	resolver := cmp.Or(t.Resolver, t.Edition.Resolver)
-	var call canon.Call
-	if args := canon.Rename(own.Args, from); builtin == verdict.Exec && builtin != own.Tool && !own.Plan.ListsArgs() {
-		// An agent could add an argument that moves what is judged, and that the tool ignores.
-		call, err = resolver.ExpandEitherWay(args, slices.DeleteFunc([]string{"dir", "env"}, func(name string) bool { return from[name] != "" }))
-	} else {
-		call, err = resolver.Expand(builtin, args)
-	}
+func (t *Trial) expand(own Act, builtin string, from map[string]string) error {
+	call, err := cmp.Or(t.Resolver, t.Edition.Resolver).ExpandTool(builtin, own.Args, from, builtin == own.Tool || own.Plan.ListsArgs())
 	if err != nil {
 		return err
 	}

@@ -105,15 +105,46 @@ func (t *Trial) checkResources(a *Act, inScope bool) {
 		t.Tighten(guard.BadArgs(err))
 	}
 	for i, name := range append(reads, writes...) {
-		if !canon.Named(name) {
-			if name, err = t.Edition.Resolver.Path(name); err != nil {
-				t.Tighten(guard.BadArgs(err))
-				return
-			}
+		t.checkResource(name, i >= len(reads), inScope)
+	}
+}
+
+func (t *Trial) checkResource(name string, write, inScope bool) {
+	if !canon.Named(name) {
+		var err error
+		if name, err = t.Edition.Resolver.Path(name); err != nil {
+			t.Tighten(guard.BadArgs(err))
+			return
 		}
-		if inScope {
-			t.checkPath(name, i >= len(reads))
+	}
+	if inScope {
+		t.checkPath(name, write)
+	}
+	t.GuardFile(name)
+}
+
+// CheckMeanings holds each path that the call reads or writes to the scope once
+// more, in every meaning that its tool could give it.
+func (t *Trial) CheckMeanings(meanings func(path string) []string) {
+	var reads, writes []string
+	for _, a := range t.Acts {
+		r, w, _ := a.Plan.Touches(a.Action) // judging has refused an error
+		reads, writes = append(reads, r...), append(writes, w...)
+	}
+	if tool := t.BuiltIn(); isFileTool(tool) {
+		given, _ := t.Action.Args[cmp.Or(t.expanded.from["path"], "path")].(string)
+		if tool == verdict.FileWrite {
+			writes = append(writes, given)
+		} else {
+			reads = append(reads, given)
 		}
-		t.GuardFile(name)
+	}
+	for i, name := range append(reads, writes...) {
+		if canon.Named(name) {
+			continue
+		}
+		for _, path := range meanings(name) {
+			t.checkResource(path, i >= len(reads), true)
+		}
 	}
 }

@@ -80,7 +80,7 @@ func (t *Trial) weigh() {
 	for i := range t.Acts {
 		a := &t.Acts[i]
 		t.checkScope(a)
-		if err := a.Plan.CheckArgs(a.Args); err != nil {
+		if err := a.Plan.Check(a.Action); err != nil {
 			t.Tighten(guard.BadArgs(err))
 		}
 		t.checkResources(a, true)
