@@ -112,17 +112,12 @@ func TestALostStoreIsAnError(t *testing.T) {
 
 func TestALostLogIsAnError(t *testing.T) {
 	config := enforce.Config{Policy: compile(t, allowAll), Dir: t.TempDir()}
-	first := open(t, config)
-	require.NoError(t, open(t, config).Close(), "a log that is still empty is not lost")
-	require.NoError(t, first.Close())
+	require.NoError(t, open(t, config).Close())
 	for _, part := range []string{"log", "journal", "kept"} {
 		require.NoError(t, os.RemoveAll(filepath.Join(config.Dir, part)))
 	}
 	_, err := enforce.Open(t.Context(), config)
-	require.ErrorContains(t, err, "put the log back")
-
-	require.NoError(t, os.Remove(filepath.Join(config.Dir, "logged")))
-	open(t, config)
+	require.ErrorContains(t, err, "log/checkpoint is missing")
 }
 
 func TestAStoreOfOnesOwnNeedsNoFile(t *testing.T) {

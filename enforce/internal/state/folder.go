@@ -28,23 +28,6 @@ func (c *Location) storeKept() error {
 		"put the file back or name the store that was used, or to start afresh move the folder away, where its log can still be read", c.Dir, storeFile))
 }
 
-// logKept refuses a folder that has lost its log: a new one would sign a second
-// history with the same key, and hide the gap.
-func (c *Location) logKept() error {
-	if c.Log != nil || !c.has(loggedFile) || c.has("log", "checkpoint") {
-		return nil
-	}
-	return cmp.Or(c.stillHere(), fmt.Errorf("%s has had a log, and its checkpoint is missing: put the log back, or to start a new one remove %s",
-		c.Dir, filepath.Join(c.Dir, loggedFile)))
-}
-
-func (c *Location) markLogged() error {
-	if c.has(loggedFile) {
-		return nil
-	}
-	return os.WriteFile(filepath.Join(c.Dir, loggedFile), nil, 0o600)
-}
-
 // makeFolder makes a new or empty folder private, and keeps it out of git. A
 // folder that holds other files is not the gate's to change; what the gate
 // writes there is private file by file.

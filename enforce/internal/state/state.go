@@ -20,8 +20,6 @@ import (
 const (
 	defaultDir = ".stilegate"
 	storeFile  = "state.db"
-	// loggedFile says that the folder has had a log, so that its loss shows.
-	loggedFile = "logged"
 )
 
 // A Location says where a state is. What it does not name is in the folder.
@@ -61,7 +59,7 @@ func (c *Location) Open(ctx context.Context, buffered bool) (*State, error) {
 }
 
 func (s *State) open(ctx context.Context, c *Location, buffered bool) (err error) {
-	if err := cmp.Or(c.arrived(ctx), c.storeKept(), c.logKept()); err != nil {
+	if err := cmp.Or(c.arrived(ctx), c.storeKept()); err != nil {
 		return err
 	}
 	if c.Store == nil || c.Log == nil || c.Secret == nil {
@@ -97,10 +95,8 @@ func (s *State) open(ctx context.Context, c *Location, buffered bool) (err error
 	if s.Log, err = audit.Open(ctx, c.LogStorage(), audit.Options{Secret: s.Secret.LogKey(), Signer: c.LogKey, Buffered: buffered}); err != nil {
 		return err
 	}
-	if s.closers = append(s.closers, s.Log.Close); c.Log != nil {
-		return nil
-	}
-	return c.markLogged()
+	s.closers = append(s.closers, s.Log.Close)
+	return nil
 }
 
 // Close publishes the log's checkpoint, and closes what Open opened.
