@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"maps"
+	"mime"
 	"net/http"
 	"slices"
 	"time"
@@ -18,6 +18,17 @@ const (
 	evaluationsPath = "/access/v1/evaluations"
 	maxBatch        = 1000
 )
+
+// checkType refuses a body that is not labelled as JSON, as AuthZEN's certification requires.
+func checkType(label string) error {
+	if label == jsonType[0] {
+		return nil
+	}
+	if kind, _, _ := mime.ParseMediaType(label); kind != jsonType[0] {
+		return fail(http.StatusBadRequest, `send the header "Content-Type: application/json"`)
+	}
+	return nil
+}
 
 func discovery(w http.ResponseWriter, r *http.Request) error {
 	base := "https://" + r.Host
@@ -45,7 +56,12 @@ type failure struct {
 	Message string `json:"message"`
 }
 
-func (s *Server) evaluation(v *visit, body object) (any, error) { return s.evaluate(v, body) }
+func (s *Server) evaluation(v *visit, body object) (any, error) {
+	if err := checkType(v.contentType); err != nil {
+		return nil, err
+	}
+	return s.evaluate(v, body)
+}
 
 func (s *Server) evaluate(v *visit, body object) (*evaluated, error) {
 	q := readEvaluation(body)
@@ -54,7 +70,7 @@ func (s *Server) evaluate(v *visit, body object) (*evaluated, error) {
 	}
 	var d verdict.Decision
 	if ctx, err := s.sessionFor(v, &q); err == nil {
-		defer ctx.Release()
+		defer v.release(ctx)
 		d = s.gate.CheckWith(ctx, q.tool, q.args, q.facts)
 	} else if refusal, ok := errors.AsType[*enforce.Refusal](err); ok {
 		d = refusal.Decision
@@ -73,6 +89,8 @@ func readEvaluation(body object) question {
 	subject.need("type", "id")
 	action.need("name")
 	resource.need("type", "id")
+	subject.word("type")
+	resource.word("id")
 	more := subject.object("properties")
 	q := question{
 		agent:   verdict.Agent{ID: subject.text("id"), Role: more.text("role"), Level: more.count("level")},
@@ -83,17 +101,17 @@ func readEvaluation(body object) question {
 		action.refuse("properties", "must be an object")
 		return q
 	}
-	if resource.text("type") != "tool" {
+	if string(resource.word("type")) != "tool" {
 		q.args = withResource(q.args, body.raw("resource"))
 		return q
 	}
-	if q.tool != "call" && q.tool != "tools/call" && q.tool != resource.text("id") {
+	verb := q.tool
+	if q.tool = resource.text("id"); verb != "call" && verb != "tools/call" && verb != q.tool {
 		action.refuse("name", `must be "call" where the resource is a tool`)
 	}
 	if resource.raw("properties") != nil {
 		resource.refuse("properties", "would not be judged: a tool's arguments are action.properties")
 	}
-	q.tool = resource.text("id")
 	return q
 }
 
@@ -110,19 +128,26 @@ func withResource(args, resource []byte) []byte {
 }
 
 func (s *Server) evaluations(v *visit, body object) (any, error) {
-	var items []json.RawMessage
-	if list := body.raw("evaluations"); list != nil && json.Unmarshal(list, &items) != nil {
+	if err := checkType(v.contentType); err != nil {
+		return nil, err
+	}
+	// An array, so that a longer list takes no more memory.
+	var room [maxBatch + 1]json.RawMessage
+	if list := body.raw("evaluations"); list != nil && json.Unmarshal(list, &room) != nil {
 		body.refuse("evaluations", "must be a list")
 	}
+	items := slices.DeleteFunc(room[:], func(item json.RawMessage) bool { return item == nil })
 	options := body.object("options")
 	semantic := options.text("evaluations_semantic")
 	if !slices.Contains([]string{"", "execute_all", "deny_on_first_deny", "permit_on_first_permit"}, semantic) {
 		options.refuse("evaluations_semantic", "must be execute_all, deny_on_first_deny or permit_on_first_permit")
 	}
-	defaults, size := map[string]json.RawMessage{}, 0
+	var defaults []member
+	size := 0
 	for _, key := range []string{"subject", "action", "resource", "context"} {
-		defaults[key] = body.raw(key)
-		size += len(defaults[key])
+		if text := body.raw(key); text != nil {
+			defaults, size = append(defaults, member{[]byte(key), text}), size+len(text)
+		}
 	}
 	switch {
 	case *body.err != nil || len(items) == 0:
@@ -136,10 +161,14 @@ func (s *Server) evaluations(v *visit, body object) (any, error) {
 	}
 	answers := make([]*evaluated, 0, len(items))
 	for _, text := range items {
-		item := parseObject("evaluations", text, new(error))
-		whole := object{members: maps.Clone(defaults), err: item.err}
-		maps.Copy(whole.members, item.members)
-		e, err := s.evaluate(v, whole)
+		item := object{name: "evaluations", err: new(error)}.split(text)
+		for _, d := range defaults {
+			if !slices.ContainsFunc(item.members, func(m member) bool { return bytes.Equal(m.key, d.key) }) {
+				item.members = append(item.members, d)
+			}
+		}
+		item.name = ""
+		e, err := s.evaluate(v, item)
 		if err != nil {
 			status, message := describe(err)
 			e = new(evaluated)

@@ -42,7 +42,7 @@ func (s *Server) decide(v *visit, body object) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer ctx.Release()
+	defer v.release(ctx)
 	return s.gate.Bind(ctx, q.tool, q.args, config)
 }
 
@@ -56,7 +56,7 @@ func (s *Server) acknowledge(v *visit, body object) (any, error) {
 	if id.UnmarshalText([]byte(body.text("id"))) != nil {
 		body.refuse("id", "is no id of a decision")
 	}
-	ack := enforce.Ack{Args: body.raw("args"), Result: body.raw("result"), Failed: member[bool](body, "failed", "true or false"), Usage: body.values("usage")}
+	ack := enforce.Ack{Args: body.raw("args"), Result: body.raw("result"), Failed: value[bool](body, "failed", "true or false"), Usage: body.values("usage")}
 	if ack.Applied.UnmarshalText([]byte(body.text("applied"))) != nil {
 		body.refuse("applied", "is no verdict")
 	}

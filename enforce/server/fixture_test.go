@@ -85,6 +85,7 @@ func (s *site) send(secret, path, body string, header ...string) string {
 	req, err := http.NewRequestWithContext(s.t.Context(), map[bool]string{true: "GET", false: "POST"}[body == ""], s.server.URL()+path, strings.NewReader(body))
 	require.NoError(s.t, err)
 	req.Header.Set("Authorization", "Bearer "+secret)
+	req.Header.Set("Content-Type", "application/json")
 	for i := 0; i < len(header); i += 2 {
 		req.Header.Set(header[i], header[i+1])
 	}

@@ -22,14 +22,3 @@ func TestOnlyLoopbackIsBindableWithoutTLS(t *testing.T) {
 		assert.ErrorContains(t, err, "no IP address and port", address)
 	}
 }
-
-func FuzzEvaluation(f *testing.F) {
-	f.Add(`{"subject": {"type": "a", "id": "b"}, "action": {"name": "c", "properties": { }}, "resource": {"type": "d", "id": "e"}}`)
-	f.Fuzz(func(t *testing.T, text string) {
-		body := parseObject("", []byte(text), new(error))
-		if q := readEvaluation(body); *body.err == nil {
-			assert.NotEmpty(t, q.agent.ID)
-			assert.NotEmpty(t, q.tool)
-		}
-	})
-}

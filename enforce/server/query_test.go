@@ -41,6 +41,9 @@ func TestEvaluation(t *testing.T) {
 		strings.Replace(smallRefund, `"call"`, `"erase"`, 1):                                           `^400 "action.name" must be "call"`,
 		strings.Replace(smallRefund, `"refund"`, `"refund", "properties": {}`, 1):                      `^400 .*would not be judged`,
 		object(`"subject": {"type": "agent", "id": 7}`, refund):                                        `^400 "subject.id" must be a string`,
+		object(`"subject": {"type": 7, "id": "ada"}`, refund):                                          `^400 "subject.type" must be a string`,
+		object(`"subject": "ada"`, refund):                                                             `^400 "subject" must be an object`,
+		strings.Replace(read("7", ""), `"7"`, "7", 1):                                                  `^400 "resource.id" must be a string`,
 		object(`"subject": {"type": "agent", "id": "bob"}`, refund):                                    `^403 .*only an enforcer`,
 		object(`"subject": {"type": "agent", "id": "ada", "properties": {"role": "admin"}}`, refund):   `^403`,
 		object(`"subject": {"type": "agent", "id": "ada", "properties": {"session": "new"}}`, refund):  `^403`,
@@ -50,6 +53,10 @@ func TestEvaluation(t *testing.T) {
 		object(asAda, refund, `"context": {"facts": {"verified": true}}`):                              `^403`,
 	} {
 		assert.Regexp(t, want, s.send(secret, evaluation, body, "X-Request-ID", "r-1"), body)
+	}
+	assert.Regexp(t, yes, s.send(secret, evaluation, smallRefund, "Content-Type", "Application/JSON; charset=utf-8"))
+	for _, path := range []string{evaluation, evaluation + "s"} {
+		assert.Regexp(t, `^400 .*Content-Type`, s.send(secret, path, smallRefund, "Content-Type", "text/plain"))
 	}
 	assert.Regexp(t, `^405`, s.send(secret, evaluation, ""))
 	assert.Contains(t, s.send("", "/.well-known/authzen-configuration", ""), s.server.URL()+evaluation+`s"`)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strconv"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -87,5 +88,26 @@ func (t *Telemetry) count(route string, h http.Handler) http.Handler {
 	if t == nil {
 		return h
 	}
-	return promhttp.InstrumentHandlerCounter(t.requests.MustCurryWith(prometheus.Labels{"route": route}), h)
+	// Not promhttp's counter, which looks its labels up anew and costs half as much as a decision.
+	fine := t.requests.WithLabelValues(route, "200")
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		answer := &statusWriter{w, http.StatusOK}
+		if h.ServeHTTP(answer, r); answer.status == http.StatusOK {
+			fine.Inc()
+		} else {
+			t.requests.WithLabelValues(route, strconv.Itoa(answer.status)).Inc()
+		}
+	})
 }
+
+type statusWriter struct {
+	http.ResponseWriter
+	status int
+}
+
+func (w *statusWriter) WriteHeader(status int) {
+	w.status = status
+	w.ResponseWriter.WriteHeader(status)
+}
+
+func (w *statusWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }

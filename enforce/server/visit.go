@@ -19,11 +19,13 @@ type visit struct {
 	*caller
 	ctx    *pool.Lease // the request's, with the caller's own session
 	frozen error
+
+	contentType string
 }
 
 func (s *Server) authenticated(serve func(http.ResponseWriter, *http.Request, *visit) error) http.Handler {
 	return handler(func(w http.ResponseWriter, r *http.Request) (err error) {
-		v := new(visit)
+		v := &visit{contentType: r.Header.Get("Content-Type")}
 		if v.caller, err = s.identify(r); err != nil {
 			return err
 		}
@@ -74,6 +76,12 @@ type question struct {
 	args          []byte
 }
 
+func (v *visit) release(l *pool.Lease) {
+	if l != v.ctx {
+		l.Release()
+	}
+}
+
 // sessionFor leases the session that a question is about. It is the one place
 // that believes what a body says of agents and facts.
 func (s *Server) sessionFor(v *visit, q *question) (*pool.Lease, error) {
@@ -85,6 +93,7 @@ func (s *Server) sessionFor(v *visit, q *question) (*pool.Lease, error) {
 	}
 	switch {
 	case asked == own && len(q.facts) == 0:
+		return v.ctx, nil
 	case len(v.Enforces) == 0:
 		return nil, fail(http.StatusForbidden, "the credential is that of agent %q: only an enforcer can name another agent, role, level, session or task, or state facts", own.Agent.ID)
 	case !slices.Contains(v.Enforces, "*") && !slices.Contains(v.Enforces, asked.Agent.Role):
