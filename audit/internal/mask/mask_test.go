@@ -25,6 +25,7 @@ func TestMasks(t *testing.T) {
 		`"a sk-ant-X ghp_X xoxb-X AIzaX eyJX.X.X b"`:               `"a # # # # # b"`,
 		`{"AKIA` + made[:16] + `":1}`:                              `{"#":1}`,
 		`"a -----BEGIN EC PRIVATE KEY-----\nX"`:                    `"a #"`,
+		`"É curl --cookie X?key=X,sk-X monkey"`:                    `"É curl --cookie #,# monkey"`,
 		`{broken token=X`:                                          `"{broken token=#"`,
 	} {
 		in = strings.ReplaceAll(strings.ReplaceAll(in, "X", made), made+"-Api", "X-Api")
