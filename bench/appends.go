@@ -30,6 +30,7 @@ func appends(b *bench) {
 		times := b.raceOnDisk(contenders...)
 		b.faster(fmt.Sprintf("Durable appends, writers: %d", writers), times[0].in(perSecond), best(times[1:]).in(perSecond), 5)
 	}
+	b.logFloor()
 }
 
 // inWaves gives every writer the same number of appends, so that none waits
