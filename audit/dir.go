@@ -2,7 +2,10 @@ package audit
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"path/filepath"
+	"syscall"
 
 	"github.com/stilegate/stilegate/audit/internal/disk"
 )
@@ -23,22 +26,33 @@ type folder struct {
 }
 
 func (f *folder) Append(_ context.Context, batch []byte, n int, sync bool) (int64, error) {
-	return f.journal.Append(batch, n, sync)
+	first, err := f.journal.Append(batch, n, sync)
+	return first, passing(err)
 }
 
 func (f *folder) Journal(_ context.Context, from int64, fn func(int64, []byte) error) error {
-	return f.journal.Read(from, fn)
+	return passing(f.journal.Read(from, fn))
 }
 
 func (f *folder) Read(_ context.Context, name string, buf []byte) ([]byte, error) {
-	return disk.Read(f.dir, name, buf)
+	buf, err := disk.Read(f.dir, name, buf)
+	return buf, passing(err)
 }
 
 func (f *folder) Update(_ context.Context, fn func(Tx) error) error {
-	return disk.Update(f.dir, func(files *disk.Files) error { return fn(folderTx{files, f.journal}) })
+	return passing(disk.Update(f.dir, func(files *disk.Files) error { return fn(folderTx{files, f.journal}) }))
 }
 
 func (f *folder) Close() error { return f.journal.Close() }
+
+// passing marks a lack of file descriptors, which any part of the program may
+// cause. It comes before a write, so what has landed is known.
+func passing(err error) error {
+	if (errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)) && !errors.Is(err, ErrUnavailable) {
+		return fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	return err
+}
 
 type folderTx struct {
 	*disk.Files
