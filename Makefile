@@ -3,15 +3,14 @@ MODULES := . $(dir $(shell find * -mindepth 1 -name go.mod -not -path 'bin/*' -n
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64 windows-arm64
 VERSION = $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 
-.PHONY: dist test lint vet bench mcp-tools
+.PHONY: dist test lint vet bench
 
-test: mcp-tools
-	@.ci/postgres
+# Without PostgreSQL or the MCP servers their tests skip, except in CI.
+test:
+	@.ci/postgres || [ -z "$$CI" ]
+	@.ci/mcp/install || [ -z "$$CI" ]
 	@set -e; for m in $(MODULES); do (cd $$m && go test ./...); done
-
-# The npm servers and conformance suite. Without them their tests skip, except in CI.
-mcp-tools:
-	.ci/mcp/install || [ "$$CI" != true ]
+	@.ci/skipped
 
 vet:
 	@set -e; for m in $(MODULES); do (cd $$m && go vet ./...); done
@@ -25,7 +24,7 @@ bin/golangci-lint: Makefile
 	GOBIN=$(CURDIR)/bin go install $(GOLANGCI_LINT)
 
 bench:
-	@.ci/postgres
+	@.ci/postgres || true # without it, its rows say "not measured"
 	cd bench && go run . -calls "$(abspath $(CALLS))" $(ARGS)
 
 # An archive for each of PLATFORMS, with the program and its manual.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -87,4 +88,13 @@ func standardStreams(t *testing.T) (printed func() string) {
 		out.Close()
 	})
 	return func() string { return read(t, out.Name()) }
+}
+
+// need skips a test that lacks a program, except in CI.
+func need(t testing.TB, programs ...string) {
+	for _, program := range programs {
+		if _, err := exec.LookPath(program); err != nil && os.Getenv("CI") == "" {
+			t.Skip(err)
+		}
+	}
 }

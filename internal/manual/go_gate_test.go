@@ -102,10 +102,9 @@ func TestSubAgent(t *testing.T) {
 
 	ctx, worker, err := gate.Start(ctx, enforce.SessionConfig{Agent: "worker-1", Role: "worker"})
 	require.NoError(t, err)
+	defer worker.Close()
 	assert.Equal(t, verdict.Allow, gate.Check(ctx, "draft", nil).Verdict)
 	assert.Equal(t, verdict.Deny, gate.Check(ctx, "pay", nil).Verdict)
-	err = worker.Close()
-	require.NoError(t, err)
 }
 
 func TestHandoffByToken(t *testing.T) {

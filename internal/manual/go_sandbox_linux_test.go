@@ -9,6 +9,7 @@ import (
 )
 
 func TestCommands(t *testing.T) {
+	need(t, "git")
 	ctx, gate := inSession(t, "name: builds\ndefault: allow\nroles: {coder: {commands: [git status, echo, touch], write: ['**']}}", "coder")
 	require.NoError(t, exec.Command("git", "init").Run())
 	script, existing := "echo built", exec.Command("touch", "made")

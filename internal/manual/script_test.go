@@ -29,10 +29,12 @@ import (
 //	await FILE REGEXP [NAME]             wait until the file matches, and set $NAME to the first group
 //	call CONFIG TOOL ARGS                call a tool as an MCP client with that configuration
 //	databases NAME...                    set each variable to the URL of an empty PostgreSQL database
+//	need PROGRAM...                      skip the script without these, except in CI
 //
 // WORDS must be in the command. Each OLD must be in the text, and becomes NEW.
 // In shown output, an ellipsis stands for anything. See setUp for the variables.
 func TestScripts(t *testing.T) {
+	need(t, "bash")
 	bin := t.TempDir()
 	build := exec.Command("go", "install", "./cmd/stilegate")
 	build.Dir, build.Env = root, append(os.Environ(), "GOBIN="+bin)
@@ -60,7 +62,7 @@ func TestScripts(t *testing.T) {
 				return setUp(env, bin)
 			},
 			Cmds: map[string]func(*testscript.TestScript, bool, []string){
-				"page": r.page, "take": r.take, "block": r.block, "await": await, "call": callTool, "databases": databases,
+				"page": r.page, "take": r.take, "block": r.block, "await": await, "call": callTool, "databases": databases, "need": needPrograms,
 			},
 		})
 	}

@@ -91,3 +91,7 @@ func callTool(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(err)
 	ts.Check(json.NewEncoder(ts.Stdout()).Encode(result))
 }
+
+func needPrograms(ts *testscript.TestScript, _ bool, programs []string) {
+	need(ts.Value("T").(testing.TB), programs...)
+}
