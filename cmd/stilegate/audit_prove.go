@@ -30,7 +30,7 @@ func proveCommand() *cobra.Command {
 	return cmd
 }
 
-const maxEvidence = 1 << 30
+const maxEvidence = 256 << 20
 
 func checkProofCommand() *cobra.Command {
 	var o options

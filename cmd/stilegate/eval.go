@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 
@@ -61,15 +62,18 @@ func withEvaluator(ctx context.Context, config enforce.Config, keep bool, use fu
 }
 
 func evalLines(ctx context.Context, e *enforce.Evaluator, in *input) error {
+	var hint error
 	sum, err := replay.Lines(ctx, e, in, os.Stdout, func(line int, problem error) {
-		in.hide()
+		if in.hide(); errors.Is(problem, enforce.ErrNoCall) {
+			hint = errors.New("eval reads one JSON object on each line")
+		}
 		complain(fmt.Errorf("line %d: %w", line, problem))
 	})
 	switch {
 	case err != nil:
 		return err
 	case sum.Errors > 0:
-		return exit{status: statusBadInput}
+		return exit{statusBadInput, hint}
 	case sum.Mismatches > 0:
 		return exit{status: statusFailed}
 	}

@@ -53,7 +53,7 @@ func withInput(ctx context.Context, name string, use func(*input) error) (err er
 }
 
 // readText reads a file that a person may have saved again: it drops a byte
-// order mark, follows one for UTF-16, and makes line ends plain.
+// order mark, follows one for UTF-16, and ends each line with a line feed alone.
 func readText(ctx context.Context, name string, limit int64) (content []byte, err error) {
 	err = withInput(ctx, name, func(in *input) error {
 		content, err = io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), limit+1))
@@ -62,5 +62,9 @@ func readText(ctx context.Context, name string, limit int64) (content []byte, er
 		}
 		return err
 	})
-	return bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")), err
+	plain := content[:0]
+	for line := range bytes.Lines(content) {
+		plain = append(append(plain, bytes.TrimRight(line, " \t\r\n")...), '\n')
+	}
+	return plain, err
 }

@@ -52,9 +52,9 @@ func capture(ts *testscript.TestScript, _ bool, args []string) {
 }
 
 // resave is the script command "resave FROM TO", which copies text as Windows
-// PowerShell does: as UTF-16 with CRLF.
+// PowerShell may: as UTF-16, with spaces and CRLF at the ends of lines.
 func resave(ts *testscript.TestScript, _ bool, args []string) {
-	text, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(ts.ReadFile(args[0]), "\n", "\r\n"))
+	text, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(ts.ReadFile(args[0]), "\n", " \r\n"))
 	ts.Check(err)
 	ts.Check(os.WriteFile(ts.MkAbs(args[1]), []byte(text), 0o600))
 }
@@ -64,7 +64,7 @@ func TestTheLimitOfAFile(t *testing.T) {
 	require.NoError(t, os.WriteFile(name, make([]byte, 2049), 0o600))
 	content, err := readText(t.Context(), name, 2049)
 	require.NoError(t, err)
-	assert.Len(t, content, 2049)
+	assert.Equal(t, append(make([]byte, 2049), '\n'), content)
 	_, err = readText(t.Context(), name, 2048)
 	assert.ErrorContains(t, err, "longer than 2 KiB")
 }
