@@ -5,12 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	global "go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
@@ -79,16 +77,4 @@ func TestSpansAndMetrics(t *testing.T) {
 	}
 	assert.EqualValues(t, 1003, total)
 	assert.Len(t, series, 251)
-}
-
-func Example() {
-	tracer, err := otel.Tracer(global.GetTracerProvider(), global.GetMeterProvider())
-	if err != nil {
-		log.Fatal(err)
-	}
-	gate, err := enforce.Open(context.Background(), enforce.Config{Tracer: tracer})
-	if err != nil {
-		log.Fatal(err)
-	}
-	defer gate.Close()
 }

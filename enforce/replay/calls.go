@@ -1,15 +1,9 @@
 package replay
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/stilegate/stilegate/enforce"
 	"github.com/stilegate/stilegate/enforce/internal/canon"
@@ -22,28 +16,15 @@ import (
 // has the verdict that it wants, or else allow.
 func Calls(in io.Reader) analysis.Calls {
 	return func(yield func(*analysis.Call, error) bool) {
-		lines := bufio.NewReaderSize(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), 64<<10)
 		earlier := map[string]analysis.Call{}
-		var text []byte
-		for number, last := 1, false; !last; number++ {
-			var err error
-			text, err = readLine(lines, text[:0])
-			if last = errors.Is(err, io.EOF); err != nil && !last {
-				yield(nil, err)
-				return
-			}
-			call := bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
-			if len(call) == 0 {
-				continue
-			}
-			l, err := line.Parse(call)
-			if len(text) > MaxLine {
-				err = fmt.Errorf("it is longer than %d MiB", MaxLine>>20)
-			} else if err == nil {
+		lines := readLines(in)
+		for lines.next() {
+			l, err := line.Parse(lines.text)
+			if err = cmp.Or(lines.bad, err); err == nil {
 				l.Args, _, err = canon.Args(l.Args)
 			}
 			if err != nil {
-				yield(nil, fmt.Errorf("line %d: %w: %w; a file of calls has one JSON object on each line", number, enforce.ErrNoCall, err))
+				yield(nil, fmt.Errorf("line %d: %w: %w; a file of calls has one JSON object on each line", lines.number, enforce.ErrNoCall, err))
 				return
 			}
 			c := earlier[l.Session]
@@ -63,6 +44,9 @@ func Calls(in io.Reader) analysis.Calls {
 			if !yield(&c, nil) {
 				return
 			}
+		}
+		if err := lines.failure(); err != nil {
+			yield(nil, err)
 		}
 	}
 }

@@ -1,8 +1,6 @@
-// Package replay runs recorded calls through a gate, and runs none of them.
 package replay
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"encoding/json"
@@ -10,15 +8,9 @@ import (
 	"fmt"
 	"io"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/stilegate/stilegate/enforce"
 	"github.com/stilegate/stilegate/verdict"
 )
-
-// MaxLine is the longest line that [Lines] reads, in bytes.
-const MaxLine = 64 << 20
 
 // A Summary counts the lines that [Lines] answered.
 type Summary struct {
@@ -35,59 +27,34 @@ func Lines(ctx context.Context, e *enforce.Evaluator, in io.Reader, out io.Write
 	s := &stream{ctx: ctx, evaluator: e, in: in, out: out}
 	answers := json.NewEncoder(&s.pending)
 	answers.SetEscapeHTML(false)
-	lines := bufio.NewReaderSize(transform.NewReader(s, unicode.BOMOverride(transform.Nop)), 64<<10)
 
 	var sum Summary
-	var text []byte
-	for number, last := 1, false; !last; number++ {
+	lines := readLines(s)
+	for lines.next() {
 		if ctx.Err() != nil {
-			return sum, errors.Join(fmt.Errorf("stopped before line %d: %w", number, context.Cause(ctx)), s.flush())
+			return sum, errors.Join(fmt.Errorf("stopped before line %d: %w", lines.number, context.Cause(ctx)), s.flush())
 		}
-		var err error
-		text, err = readLine(lines, text[:0])
-		if last = errors.Is(err, io.EOF); err != nil && !last {
-			return sum, errors.Join(err, s.flush())
-		}
-		// Files that were joined have byte order marks inside.
-		call := bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
-		if len(call) == 0 && len(text) <= MaxLine {
-			continue
-		}
-
 		var answer enforce.Answer
-		if len(text) > MaxLine {
-			err = fmt.Errorf("%w: it is longer than %d MiB", enforce.ErrNoCall, MaxLine>>20)
+		var err error
+		if lines.bad != nil {
+			err = fmt.Errorf("%w: %w", enforce.ErrNoCall, lines.bad)
 			answer.Rule, answer.Reason = verdict.GuardArgs, err.Error()
 		} else {
-			answer, err = e.Eval(context.WithoutCancel(ctx), call) // a line is judged whole or not at all
+			answer, err = e.Eval(context.WithoutCancel(ctx), lines.text) // a line is judged whole or not at all
 		}
 		sum.Lines++
 		if err != nil {
 			sum.Errors++
-			report(number, err)
+			report(lines.number, err)
 		} else if answer.Want != nil {
 			sum.Mismatches++
-			report(number, fmt.Errorf("wants %s and gets %s (%s)", answer.Want, answer.Verdict, answer.Rule))
+			report(lines.number, fmt.Errorf("wants %s and gets %s (%s)", answer.Want, answer.Verdict, answer.Rule))
 		}
 		if err := answers.Encode(&answer); err != nil {
 			return sum, err
 		}
 	}
-	return sum, s.flush()
-}
-
-// readLine appends the next line to text. Of a line that is too long it keeps
-// only enough to tell.
-func readLine(r *bufio.Reader, text []byte) ([]byte, error) {
-	for {
-		part, err := r.ReadSlice('\n')
-		if len(text) <= MaxLine {
-			text = append(text, part...)
-		}
-		if !errors.Is(err, bufio.ErrBufferFull) {
-			return text, err
-		}
-	}
+	return sum, errors.Join(lines.failure(), s.flush())
 }
 
 // A stream hands over the pending answers each time that it needs more input,
