@@ -1,7 +1,6 @@
 package session
 
 import (
-	"crypto/rand"
 	"fmt"
 	"slices"
 	"strconv"
@@ -9,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stilegate/stilegate/store"
+	"github.com/stilegate/stilegate/taint"
 )
 
 // Retention is how long a session is kept after it was last open. It is gone
@@ -102,16 +102,12 @@ func (s *Session) read(r store.Reader, old revision) (now revision, rescue []cha
 		if l.Held {
 			st.labels = append(st.labels, l.Name)
 		}
-		for n := was.Parts; n < l.Parts; n++ {
-			data, err := getPieces(r, keys.part(i, n))
+		if was.Parts < l.Parts {
+			added, err := s.readParts(r, keys, i, was.Parts, l.Parts)
 			if err != nil {
 				return now, nil, err
 			}
-			part, err := s.manager.prints.Load(data)
-			if err != nil {
-				return now, nil, fmt.Errorf("%w: %w", errDamaged, err)
-			}
-			st.index = st.index.Merge(part)
+			st.index = st.index.Merge(added)
 		}
 	}
 	slices.Sort(st.labels)
@@ -120,6 +116,27 @@ func (s *Session) read(r store.Reader, old revision) (now revision, rescue []cha
 	}
 	now.state = &st
 	return now, rescue, err
+}
+
+// readParts joins a label's parts by halves, which rewrites far less than adding them one by one.
+func (s *Session) readParts(r store.Reader, keys dataKeys, label, from, to int) (taint.Index, error) {
+	if middle := (from + to) / 2; middle > from {
+		first, err := s.readParts(r, keys, label, from, middle)
+		if err != nil {
+			return first, err
+		}
+		second, err := s.readParts(r, keys, label, middle, to)
+		return first.Merge(second), err
+	}
+	data, err := getPieces(r, keys.part(label, from))
+	if err != nil {
+		return taint.Index{}, err
+	}
+	part, err := s.manager.prints.Load(data)
+	if err != nil {
+		return part, fmt.Errorf("%w: %w", errDamaged, err)
+	}
+	return part, nil
 }
 
 func readMemory(r store.Reader, keys dataKeys, h *head) (memory, error) {
@@ -138,82 +155,4 @@ func readMemory(r store.Reader, keys dataKeys, h *head) (memory, error) {
 	m := memory{last: h.LastValue}
 	m.set(values)
 	return m, err
-}
-
-// write stores the difference between old, which tx holds, and p.
-func (s *Session) write(tx store.Tx, old revision, p plan) (revision, error) {
-	now, clock := revision{old.head, p.state}, s.manager.store.Now()
-	h := &now.head
-	h.Revision++
-	h.Record, h.LastValue, h.Values = p.record, p.last, len(p.values)
-	if h.Epoch == "" {
-		h.Epoch, h.Renewed = rand.Text(), clock
-	}
-	keys := s.dataKeys(h)
-	if h.due(clock) {
-		h.Renewed = clock
-		for _, prefix := range []string{string(keys), countsPrefix + s.id} {
-			if err := tx.Expire(prefix, dataTTL); err != nil {
-				return now, err
-			}
-		}
-	}
-	if err := writeLabels(tx, keys, h, p); err != nil {
-		return now, err
-	}
-	if err := writeValues(tx, keys, old.state.values, p.values); err != nil {
-		return now, err
-	}
-	return now, put(tx, headPrefix+s.id, h, headTTL)
-}
-
-func writeLabels(tx store.Tx, keys dataKeys, h *head, p plan) error {
-	h.Labels = slices.Clone(h.Labels)
-	for _, name := range slices.Concat(p.labels, p.released) {
-		if h.place(name) < 0 {
-			h.Labels = append(h.Labels, labelHead{Name: name})
-		}
-	}
-	for i := range h.Labels {
-		l := &h.Labels[i]
-		l.Held = slices.Contains(p.labels, l.Name)
-		if slices.Contains(p.released, l.Name) {
-			l.Releases, l.Parts = l.Releases+1, 0
-			if err := deleteAll(tx, keys.parts(i)); err != nil {
-				return err
-			}
-		}
-		if part := p.added.Only(l.Name); !part.Empty() {
-			data, err := part.MarshalBinary()
-			if err != nil {
-				return err
-			}
-			if err := putPieces(tx, keys.part(i, l.Parts), data, dataTTL); err != nil {
-				return err
-			}
-			l.Parts++
-		}
-	}
-	return nil
-}
-
-// writeValues relies on now being some of old, in order, and then new values.
-func writeValues(tx store.Tx, keys dataKeys, old, now []value) error {
-	for _, v := range old {
-		if len(now) > 0 && now[0].serial == v.serial {
-			now = now[1:]
-		} else if err := tx.Delete(keys.value(v)); err != nil {
-			return err
-		}
-	}
-	for _, v := range now {
-		data, err := v.encode()
-		if err != nil {
-			return err
-		}
-		if err := tx.Put(keys.value(v), data, dataTTL); err != nil {
-			return err
-		}
-	}
-	return nil
 }

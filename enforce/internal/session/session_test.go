@@ -57,6 +57,22 @@ func TestResume(t *testing.T) {
 	}
 }
 
+func TestResumeFindsEveryResult(t *testing.T) {
+	shared := store.NewMemory()
+	s, follower := start(t, shared).resume(chat), start(t, shared).resume(chat)
+	for n := range 37 {
+		require.NoError(t, learn(t, s, "private", n))
+		if n%10 == 6 {
+			look(t, follower)
+		}
+	}
+	for _, s := range []*Session{follower, start(t, shared).resume(chat)} {
+		for n := range 37 {
+			assert.True(t, carries(t, s, n), n)
+		}
+	}
+}
+
 func TestCommitsOnlyWhatIsNew(t *testing.T) {
 	p := start(t, store.NewMemory())
 	s := p.resume(chat)
