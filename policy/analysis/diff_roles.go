@@ -77,11 +77,11 @@ func (c *comparison) scopes(was, is *holder) {
 
 // handedOn returns all that the roles below a role can hold.
 func (m *model) handedOn(role string) *verdict.Matcher {
-	all := new(verdict.Matcher)
+	var all verdict.Scope
 	for _, h := range m.holders(role)[1:] {
-		all = all.Join(h.scope)
+		extend(&all, h.scope.Scope())
 	}
-	return all
+	return new(verdict.Matcher).Join(matcher(all)) // which drops what is covered already
 }
 
 func (c *comparison) settings(name string, was, is *holder) {

@@ -19,10 +19,13 @@ func (s *survey) labels(h *holder, p *powers) (labels []string) {
 		readable = append(readable, s.Shaped("args.path", filepath.FromSlash(strings.TrimSuffix(start, "/")), ""))
 	}
 	// A command reads its files whatever the rules on file.read say.
-	others := slices.DeleteFunc(slices.Clone(p.acts), func(a act) bool { return a.tool == verdict.FileRead })
+	others := slices.DeleteFunc(slices.Clone(p.acts), func(a *act) bool { return a.tool == verdict.FileRead })
+	reads := logic.And(logic.Or(readable...), s.who(h))
 	for _, source := range s.parts.Sources {
-		applies := s.Cond(source.When).Applies()
-		if s.anyAct(others, applies) || s.Possible(s.ForTool(applies, verdict.FileRead), logic.Or(readable...), s.who(h)) {
+		if slices.Contains(labels, source.Label) {
+			continue
+		}
+		if applies := s.Cond(source.When).Applies(); s.anyAct(others, applies) || s.Possible(s.ForTool(applies, verdict.FileRead), reads) {
 			labels = append(labels, source.Label)
 		}
 	}

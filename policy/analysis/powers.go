@@ -18,6 +18,9 @@ type survey struct {
 	known   []string // the tools that the policy names, and the built-in ones
 	asTools []string
 	rulings map[string]*ruling // by pattern
+
+	escalations map[string][]hold // the rules that are confined to named tools, by tool
+	anyTool     []hold            // the others
 }
 
 // A ruling is what the policy says of one tool, or of those that a pattern
@@ -28,6 +31,9 @@ type ruling struct {
 	passes *logic.Formula
 	held   *logic.Formula
 	holds  []hold
+
+	ofRole   func(role string) string
+	outcomes map[agentKind]outcome
 }
 
 // A hold is one reason for which a call may wait for a person.
@@ -36,9 +42,23 @@ type hold struct {
 	when *logic.Formula
 }
 
+// An agentKind is all of an agent that can matter to a ruling. Most roles are alike to it.
+type agentKind struct {
+	role  string // as its tests see it
+	level int
+}
+
+// An outcome is what a ruling comes to for one kind of agent.
+type outcome struct {
+	possible bool
+	heldBy   []string // the rules that can make a call wait for a person
+	always   bool     // one of them does
+}
+
 // An act is a ruling for one holder, who can make some call of it.
 type act struct {
 	*ruling
+	outcome
 	runs *logic.Formula // at once, or after an approval
 }
 
@@ -64,46 +84,64 @@ func (s *survey) ruling(pattern string) *ruling {
 	exempt := logic.Is(entry.As != "")
 	r.passes = logic.And(r.only(s.Universe, logic.Not(s.atLeast(verdict.Deny, exempt))), is)
 	add := func(rule string, when *logic.Formula) {
-		if when = r.only(s.Universe, when); when != logic.False {
+		if when = r.only(s.Universe, when); when != logic.False && s.Possible(when, r.passes) {
 			r.holds = append(r.holds, hold{rule, when})
 		}
 	}
-	for _, rule := range s.policy.Rules() {
-		if rule.Verdict == verdict.Escalate {
-			add(rule.ID, s.Cond(rule.When).Applies())
-		}
+	for _, h := range slices.Concat(s.escalations[r.tool], s.anyTool) {
+		add(h.rule, h.when)
 	}
 	if s.parts.Default == verdict.Escalate {
 		add(verdict.RuleDefault, logic.And(logic.Not(exempt), s.unmatched()))
 	}
 	add(verdict.GuardIrreversible, s.optional(entry.Irreversible).Applies())
-	r.held = logic.False
+	var whens []*logic.Formula
 	for _, h := range r.holds {
-		r.held = logic.Or(r.held, h.when)
+		whens = append(whens, h.when)
 	}
+	r.held = logic.Or(whens...)
+	r.ofRole, r.outcomes = s.Answers("agent.role", append(whens, r.passes)...), map[agentKind]outcome{}
 	s.rulings[pattern] = r
 	return r
+}
+
+// act returns nil if the holder can make no call that the pattern matches.
+func (s *survey) act(h *holder, pattern string) *act {
+	r := s.ruling(pattern)
+	runs, kind := logic.And(s.who(h), r.passes), agentKind{r.ofRole(h.role), h.level}
+	o, known := r.outcomes[kind]
+	if !known && s.Possible(runs) {
+		o = outcome{possible: true, always: !s.Possible(logic.Not(r.held), runs)}
+		for _, h := range r.holds {
+			if s.Possible(h.when, runs) {
+				o.heldBy = append(o.heldBy, h.rule)
+			}
+		}
+	}
+	if r.outcomes[kind] = o; !o.possible {
+		return nil
+	}
+	return &act{r, o, runs}
 }
 
 // powers are what is left of a holder's scope under the rules.
 type powers struct {
 	scope      verdict.Scope
-	acts       []act
+	acts       []*act
 	unconfined string // how its commands run outside the sandbox, if they do
 }
 
 func (p *powers) can(tool string) bool {
-	return slices.ContainsFunc(p.acts, func(a act) bool { return a.tool == tool })
+	return slices.ContainsFunc(p.acts, func(a *act) bool { return a.tool == tool })
 }
 
 func (s *survey) powersOf(h *holder) *powers {
-	p, granted, who := new(powers), h.scope.Scope(), s.who(h)
+	p, granted := new(powers), h.scope.Scope()
 	tried := map[string]bool{}
 	try := func(pattern string) bool {
 		if _, done := tried[pattern]; !done {
-			r := s.ruling(pattern)
-			a := act{r, logic.And(who, r.passes)}
-			if tried[pattern] = s.Possible(a.runs); tried[pattern] {
+			a := s.act(h, pattern)
+			if tried[pattern] = a != nil; a != nil {
 				p.acts = append(p.acts, a)
 			}
 		}

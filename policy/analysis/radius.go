@@ -53,8 +53,20 @@ func RadiusOf(p *policy.Policy, root string) (map[string]*Radius, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &survey{model: m, rulings: map[string]*ruling{}, inside: matcher(p.Inside()), asTools: m.standIns()}
+	s := &survey{model: m, rulings: map[string]*ruling{}, escalations: map[string][]hold{}, inside: matcher(p.Inside()), asTools: m.standIns()}
 	s.known = sorted(p.ToolNames(), builtins)
+	for _, r := range p.Rules() {
+		if r.Verdict == verdict.Escalate {
+			h := hold{r.ID, s.Cond(r.When).Applies()}
+			tools, confined := s.Tools(h.when)
+			for _, tool := range tools {
+				s.escalations[tool] = append(s.escalations[tool], h)
+			}
+			if !confined {
+				s.anyTool = append(s.anyTool, h)
+			}
+		}
+	}
 	all := map[string]*Radius{}
 	for _, name := range m.names {
 		all[name] = s.radius(name)
@@ -66,7 +78,7 @@ func (s *survey) radius(name string) *Radius {
 	r := &Radius{Through: map[string]verdict.Scope{}}
 	var total verdict.Scope
 	var own *verdict.Matcher
-	var acts []act
+	var acts []*act
 	for i, h := range s.holders(name) {
 		p := s.powersOf(h)
 		acts = append(acts, p.acts...)
@@ -82,15 +94,13 @@ func (s *survey) radius(name string) *Radius {
 			gain, _ := matcher(p.scope).Within(own)
 			r.Through[h.role] = s.root.relative(gain)
 		}
-		for _, l := range lists {
-			*l.of(&total) = append(*l.of(&total), *l.of(&p.scope)...)
-		}
+		extend(&total, p.scope)
 	}
 	total = s.root.relative(total)
 	r.Read, r.Write, r.Hosts = sorted(total.Read, total.Write), sorted(total.Write), sorted(total.Hosts)
 	r.Tools, r.Commands = sorted(total.Tools), sorted(total.Commands)
 	r.Labels, r.Outside = sorted(r.Labels), sorted(r.Outside)
-	r.Approvals, r.Exceptions = approvals(acts, s.Universe), s.exceptions(acts)
+	r.Approvals, r.Exceptions = approvals(acts), s.exceptions(acts)
 	var uncapped []string
 	r.Spend, uncapped = s.spending(acts)
 	r.Unbounded = slices.Concat(sorted(r.Unbounded), wildcards(total), uncapped)
@@ -112,17 +122,11 @@ func wildcards(s verdict.Scope) (notes []string) {
 	return notes
 }
 
-func approvals(acts []act, u *logic.Universe) []Approval {
+func approvals(acts []*act) []Approval {
 	byTool := map[string]Approval{}
 	for _, a := range acts {
 		entry, seen := byTool[a.name]
-		for _, h := range a.holds {
-			if u.Possible(h.when, a.runs) {
-				entry.Rules = append(entry.Rules, h.rule)
-			}
-		}
-		entry.Always = (entry.Always || !seen) && !u.Possible(logic.Not(a.held), a.runs)
-		byTool[a.name] = Approval{a.name, entry.Always, sorted(entry.Rules)}
+		byTool[a.name] = Approval{a.name, (entry.Always || !seen) && a.always, sorted(entry.Rules, a.heldBy)}
 	}
 	all := []Approval{}
 	for _, tool := range keys(byTool) {
@@ -134,11 +138,14 @@ func approvals(acts []act, u *logic.Universe) []Approval {
 }
 
 // anyAct reports whether f can hold for one of the acts.
-func (s *survey) anyAct(acts []act, f *logic.Formula) bool {
-	return slices.ContainsFunc(acts, func(a act) bool { return s.Possible(a.only(s.Universe, f), a.runs) })
+func (s *survey) anyAct(acts []*act, f *logic.Formula) bool {
+	tools, confined := s.Tools(f)
+	return slices.ContainsFunc(acts, func(a *act) bool {
+		return (!confined || a.tool == "" || slices.Contains(tools, a.tool)) && s.Possible(a.only(s.Universe, f), a.runs)
+	})
 }
 
-func (s *survey) exceptions(acts []act) []Exception {
+func (s *survey) exceptions(acts []*act) []Exception {
 	all := []Exception{}
 	for _, guard := range keys(s.parts.Excepts) {
 		if when := s.parts.Excepts[guard]; s.anyAct(acts, s.Cond(when).True) {

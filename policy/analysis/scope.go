@@ -35,6 +35,12 @@ func (l List) with(patterns ...string) (s verdict.Scope) {
 	return s
 }
 
+func extend(s *verdict.Scope, more verdict.Scope) {
+	for _, l := range lists {
+		*l.of(s) = append(*l.of(s), *l.of(&more)...)
+	}
+}
+
 // matcher compiles patterns that a matcher gave, or that a policy has checked.
 func matcher(s verdict.Scope) *verdict.Matcher {
 	m, err := s.Compile()

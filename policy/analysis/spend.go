@@ -47,7 +47,7 @@ func metered(b written.Budget) bool { return b.Amount == "" && b.Unit != "calls"
 
 // spending returns the caps on some acts, and says what none of them bounds. A
 // budget with a key bounds nothing, since the agent can go on to another key.
-func (s *survey) spending(acts []act) (caps []Cap, unbounded []string) {
+func (s *survey) spending(acts []*act) (caps []Cap, unbounded []string) {
 	caps = []Cap{}
 	var counted, measured []*logic.Formula
 	for _, b := range s.parts.Budgets {
@@ -64,11 +64,12 @@ func (s *survey) spending(acts []act) (caps []Cap, unbounded []string) {
 		}
 	}
 	var free []string
+	uncounted := logic.Not(logic.Or(counted...))
 	for _, a := range acts {
-		if s.anyAct([]act{a}, logic.Not(logic.Or(counted...))) && s.parts.Tools[a.tool].As == "" {
+		if s.anyAct([]*act{a}, uncounted) && s.parts.Tools[a.tool].As == "" {
 			free = append(free, a.name)
 		}
-		if a.tool == verdict.HTTP && unbounded == nil && s.anyAct([]act{a}, logic.Not(logic.Or(measured...))) {
+		if a.tool == verdict.HTTP && unbounded == nil && s.anyAct([]*act{a}, logic.Not(logic.Or(measured...))) {
 			unbounded = []string{"spend has no cap on the tokens or money that requests use"}
 		}
 	}

@@ -175,6 +175,11 @@ func (f *Formula) on(v any) *Formula {
 	}
 }
 
+// same reports whether two formulas join the very same tests in the same way.
+func (f *Formula) same(g *Formula) bool {
+	return f == g || f.kids != nil && f.op == g.op && slices.EqualFunc(f.kids, g.kids, (*Formula).same)
+}
+
 // walk visits each test, and counts the nodes on the way.
 func (f *Formula) walk(steps *int, visit func(test *Formula)) {
 	if *steps--; f.subject != nil {
@@ -195,7 +200,10 @@ func (f *Formula) given(s *subject, v any, steps *int) *Formula {
 	case f.kids == nil, *steps <= 0:
 		return f
 	case f.op == not:
-		return Not(f.kids[0].given(s, v, steps))
+		if kid := f.kids[0].given(s, v, steps); kid != f.kids[0] {
+			return Not(kid)
+		}
+		return f
 	}
 	return join(f.op, f.kidsFor(s, v), func(kid *Formula) *Formula { return kid.given(s, v, steps) })
 }

@@ -14,6 +14,8 @@ const (
 	leastSteps  = 2_000
 )
 
+const recentFailures = 8 // that a search compares with
+
 // Possible reports whether any call may meet all the parts.
 func (u *Universe) Possible(parts ...*Formula) bool { return u.Find(parts...) != nil }
 
@@ -35,6 +37,40 @@ func (u *Universe) ForTool(f *Formula, tool string) *Formula {
 	return f.given(u.subject("tool"), tool, new(searchSteps))
 }
 
+// Tools lists the only tools for whose calls f can hold, if it can show that.
+func (u *Universe) Tools(f *Formula) (names []string, confined bool) {
+	values, confined := f.pins(u.subject("tool"), true)
+	for _, v := range values {
+		if name, ok := v.(string); ok && confined {
+			names = append(names, name)
+		}
+	}
+	return names, confined
+}
+
+// Answers returns a function that spells what the formulas' tests of a part of
+// the call come to for a text. Texts with the same answers are alike to them.
+func (u *Universe) Answers(path string, formulas ...*Formula) func(text string) string {
+	s := u.subject(path)
+	var tests []*Formula
+	for _, f := range formulas {
+		f.walk(new(math.MaxInt), func(t *Formula) {
+			if t.subject == s {
+				tests = append(tests, t)
+			}
+		})
+	}
+	return func(text string) string {
+		answers := make([]byte, len(tests))
+		for i, t := range tests {
+			if t.on(text) == True {
+				answers[i] = 1
+			}
+		}
+		return string(answers)
+	}
+}
+
 func (u *Universe) search(f *Formula, steps *int) *Case {
 	switch f {
 	case False:
@@ -46,11 +82,18 @@ func (u *Universe) search(f *Formula, steps *int) *Case {
 	if *steps <= 0 {
 		return &Case{cut: true}
 	}
+	// Most values leave the same rest, and searching each would multiply the work.
+	var failed []*Formula
 	for _, v := range values {
-		if found := u.search(f.given(s, v, steps), steps); found != nil {
+		rest := f.given(s, v, steps)
+		if rest == False || slices.ContainsFunc(failed[max(len(failed)-recentFailures, 0):], rest.same) {
+			continue
+		}
+		if found := u.search(rest, steps); found != nil {
 			found.facts = append(found.facts, fact{s, v})
 			return found
 		}
+		failed = append(failed, rest)
 	}
 	return nil
 }
@@ -156,6 +199,13 @@ const maxLoops = 24
 func (u *Universe) lemmas(f *Formula, steps int) *Formula {
 	if !u.hasLoops {
 		return True
+	}
+	if tools, confined := u.Tools(f); confined { // the loops of other tools make no difference
+		parts := make([]*Formula, len(tools))
+		for i, tool := range tools {
+			parts[i] = f.given(u.subject("tool"), tool, &steps)
+		}
+		f = Or(parts...)
 	}
 	var loops []*subject
 	f.walk(&steps, func(t *Formula) {
