@@ -33,8 +33,6 @@ func (e *ChargeError) Error() string {
 	return fmt.Sprintf("the %s of budget %s cannot be worked out: %v", e.Part, e.Budget, e.Err)
 }
 
-func (e *ChargeError) Unwrap() error { return e.Err }
-
 // Budgets returns the budgets in file order. Their units are in lower case.
 func (p *Policy) Budgets() []*verdict.Budget { return p.caps }
 

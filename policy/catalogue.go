@@ -148,7 +148,7 @@ func (e *entry) readFrom(n strict.Node) {
 		if !slices.Contains(given, rename.Name) {
 			rename.Key.Fail(fmt.Sprintf("%s is given no argument %q", e.as, rename.Name), "put one of "+strings.Join(given, ", ")+" before the colon, and this tool's argument after it")
 		} else if _, ok := find(e.params, own); e.listed && !ok && own != "" {
-			rename.Value.Fail(fmt.Sprintf("this tool has no argument %q", own), strict.Suggest(own, namesOf(e.params), "add it to args"))
+			rename.Value.Fail(fmt.Sprintf("this tool has no argument %q", own), n.Suggest(own, namesOf(e.params), "add it to args"))
 		}
 		if e.from == nil {
 			e.from = map[string]string{}

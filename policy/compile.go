@@ -4,6 +4,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -18,16 +20,18 @@ import (
 // of the policy has a method here, in the file that also puts that part to use.
 type compiler struct {
 	*Policy
-	env      *expr.Env
-	sites    []*site
-	mentions []mention
-	whenOf   map[*rule]*site
+	env         *expr.Env
+	sites       []*site
+	mentions    []mention
+	whenOf      map[*rule]*site
+	patterns    map[listed]error
+	hazardNames []string
 }
 
 func compile(file string, src []byte) (*Policy, error) {
 	doc := strict.Parse(src)
 	hash := sha256.Sum256([]byte(doc.Text))
-	c := &compiler{Policy: &Policy{id: verdict.PolicyID{Hash: hex.EncodeToString(hash[:])}, source: doc.Text}}
+	c := &compiler{Policy: &Policy{id: verdict.PolicyID{Hash: hex.EncodeToString(hash[:])}, source: doc.Text}, patterns: map[listed]error{}}
 	c.read(doc.Root)
 	c.checkExpressions()
 	c.checkReads()
@@ -66,6 +70,7 @@ func (c *compiler) read(root strict.Node) {
 	for _, e := range f.Get("hazards").Entries() {
 		c.hazards[word(e.Key)] = e.Value.Text()
 	}
+	c.hazardNames = slices.Sorted(maps.Keys(c.hazards))
 	c.readPeople(f.Get("people"))
 	c.quorum = f.Get("quorum").Int(1, linesOfDefence)
 	c.readRoles(f.Get("roles"))

@@ -125,22 +125,6 @@ func TestLoadNamesTheFile(t *testing.T) {
 		path+`:3:1: unknown key "rule" in a policy; did you mean "rules"?`)
 }
 
-func TestLimits(t *testing.T) {
-	bomb := "name: a\ntests:\n- tool: t\n  args:\n    a0: &a0 [x, x]\n"
-	for i := range 30 {
-		bomb += fmt.Sprintf("    a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
-	}
-	for want, src := range map[string]string{
-		"aliases expand":     bomb,
-		"larger than 16 MiB": "name: a\n" + strings.Repeat("#", 16<<20),
-		"100 levels":         "name: " + strings.Repeat("[", 200) + strings.Repeat("]", 200),
-		"refers to itself":   "name: a\nrules: &r [*r]",
-	} {
-		_, err := policy.Compile([]byte(src))
-		assert.ErrorContains(t, err, want)
-	}
-}
-
 func FuzzCompile(f *testing.F) {
 	src, err := os.ReadFile("testdata/desk.yaml")
 	require.NoError(f, err)

@@ -4,15 +4,13 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-
-	"github.com/stilegate/stilegate/policy/internal/strict"
 )
 
 var (
 	undeclared = regexp.MustCompile(`^undeclared reference to '([^']*)'`)
 	noField    = regexp.MustCompile(`^undefined field '([^']*)'`)
 
-	variables = []string{"tool", "args", "agent", "session", "carried", "facts", "now"}
+	variables = []string{"tool", "args", "agent", "session", "carried", "facts", "now", "true", "false", "null"}
 	functions = strings.Fields(`has size all exists exists_one filter map contains startsWith endsWith matches lowerAscii
 		upperAscii split join trim replace indexOf substring orValue hasValue timestamp duration getHours getDayOfWeek
 		int double string true false null`)
@@ -40,13 +38,13 @@ func explainIssue(at *site, issue string) (message, fix string) {
 		case name == "result":
 			return "result is not known before the call runs", "it can be read in failed, remember and sources; a rule reads what remember keeps, in session.seen"
 		case strings.Contains(at.source, name+"("):
-			return fmt.Sprintf("unknown function %q", name), strict.Suggest(name, functions, "")
+			return fmt.Sprintf("unknown function %q", name), at.node.Suggest(name, functions, "")
 		}
 		fix = fmt.Sprintf(`write args.%s for an argument, or "%s" for text`, name, name)
 		if name == strings.TrimSpace(at.source) {
 			fix = fmt.Sprintf(`write args.%s for an argument, or '"%s"' for text: YAML takes the outer quotes`, name, name)
 		}
-		return fmt.Sprintf("unknown name %q", name), strict.Suggest(name, append(variables[:len(variables):len(variables)], "true", "false", "null"), fix)
+		return fmt.Sprintf("unknown name %q", name), at.node.Suggest(name, variables, fix)
 	}
 	if m := noField.FindStringSubmatch(issue); m != nil {
 		return fmt.Sprintf("unknown field %q", m[1]), "agent has id, role and level; session has id, task, labels, seen and calls"

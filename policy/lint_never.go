@@ -8,7 +8,6 @@ import (
 	"unicode"
 
 	"github.com/stilegate/stilegate/policy/internal/outline"
-	"github.com/stilegate/stilegate/policy/internal/strict"
 	"github.com/stilegate/stilegate/verdict"
 )
 
@@ -43,7 +42,7 @@ func (c *compiler) lintNeverMatches(at *site) {
 			for _, v := range t.Values {
 				if w, f = misspelling(tool, t, v); w != "" {
 					misspelled = true
-				} else if w, f = c.impossible(tool, t, v); w == "" {
+				} else if w, f = c.impossible(at, tool, t, v); w == "" {
 					return outline.Maybe
 				}
 			}
@@ -108,10 +107,10 @@ func telling(tests []*outline.Test, field string) (values []any) {
 }
 
 // impossible says why a test cannot hold with one of its values, in a call of tool.
-func (c *compiler) impossible(tool string, t *outline.Test, v any) (why, fix string) {
+func (c *compiler) impossible(at *site, tool string, t *outline.Test, v any) (why, fix string) {
 	text, _ := v.(string)
 	if _, known := c.roles[text]; t.Field == "agent.role" && t.Op == outline.In && len(c.roles) > 0 && !known {
-		return fmt.Sprintf("there is no role %q", text), strict.Suggest(text, c.roleNames, "add it under roles")
+		return fmt.Sprintf("there is no role %q", text), at.node.Suggest(text, c.roleNames, "add it under roles")
 	}
 	arg, isArg := strings.CutPrefix(t.Field, "args.")
 	if !isArg {

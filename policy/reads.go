@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/stilegate/stilegate/policy/internal/outline"
-	"github.com/stilegate/stilegate/policy/internal/strict"
 	"github.com/stilegate/stilegate/verdict"
 )
 
@@ -24,7 +23,7 @@ func (c *compiler) checkReads() {
 					at.node.FailAt(at.index(r.At), "rules see the names of headers in lower case", fmt.Sprintf("write %q", strings.ToLower(last)))
 				}
 			case len(r.Path) == 3 && r.Path[0] == "session" && r.Path[1] == "seen" && !slices.Contains(c.remembered, last):
-				at.node.FailAt(at.index(r.At), fmt.Sprintf("nothing is remembered as %q", last), strict.Suggest(last, c.remembered, "add it under remember"))
+				at.node.FailAt(at.index(r.At), fmt.Sprintf("nothing is remembered as %q", last), at.node.Suggest(last, c.remembered, "add it under remember"))
 			}
 		}
 	}
@@ -49,7 +48,7 @@ func (c *compiler) checkArgument(at *site, r outline.Read) {
 		message = fmt.Sprintf("none of %s has an argument %q", strings.Join(tools, ", "), name)
 	}
 	slices.Sort(others)
-	fix := strict.Suggest(name, others, "the arguments are: "+strings.Join(slices.Compact(others), ", "))
+	fix := at.node.Suggest(name, others, "the arguments are: "+strings.Join(slices.Compact(others), ", "))
 	if len(others) == 0 {
 		fix = "add it to the tool's args"
 	}

@@ -91,9 +91,7 @@ func (c *compiler) readScope(f strict.Fields, grants bool) verdict.Scope {
 			if pattern == "" {
 				continue
 			}
-			var alone verdict.Scope
-			*scopeList(&alone, i) = []string{pattern}
-			if _, err := alone.Compile(); err != nil {
+			if err := c.checkPattern(i, pattern); err != nil {
 				item.Fail(err.Error(), "")
 			}
 			*scopeList(&scope, i) = append(*scopeList(&scope, i), pattern)
@@ -103,11 +101,29 @@ func (c *compiler) readScope(f strict.Fields, grants bool) verdict.Scope {
 			case key == "tools":
 				c.mentions = append(c.mentions, mention{name: pattern, node: item, granted: grants})
 			case key == "delegates" && !isRole:
-				item.WarnAt(0, fmt.Sprintf("there is no role %q", pattern), strict.Suggest(pattern, c.roleNames, "add it under roles"))
+				item.WarnAt(0, fmt.Sprintf("there is no role %q", pattern), item.Suggest(pattern, c.roleNames, "add it under roles"))
 			}
 		}
 	}
 	return scope
+}
+
+// A listed is a pattern in the list that scopeKeys[list] names.
+type listed struct {
+	list    int
+	pattern string
+}
+
+// checkPattern compiles each pattern once, however often aliases repeat it.
+func (c *compiler) checkPattern(list int, pattern string) error {
+	err, done := c.patterns[listed{list, pattern}]
+	if !done {
+		var alone verdict.Scope
+		*scopeList(&alone, list) = []string{pattern}
+		_, err = alone.Compile()
+		c.patterns[listed{list, pattern}] = err
+	}
+	return err
 }
 
 // scopeList returns the list of s that scopeKeys[i] names.

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -111,7 +110,7 @@ func (c *compiler) readRule(r *rule, n strict.Node, seen ids) {
 	for _, item := range f.Get("hazards").List() {
 		name := item.Text()
 		if _, declared := c.hazards[name]; !declared && name != "" {
-			item.Fail(fmt.Sprintf("unknown hazard %q", name), strict.Suggest(name, slices.Sorted(maps.Keys(c.hazards)), "describe it under hazards, at the top level"))
+			item.Fail(fmt.Sprintf("unknown hazard %q", name), item.Suggest(name, c.hazardNames, "describe it under hazards, at the top level"))
 		}
 		r.Hazards = append(r.Hazards, name)
 	}

@@ -7,9 +7,9 @@ import (
 )
 
 // Written returns the source of what the policy otherwise has only compiled.
-// It is for package analysis, and its type may change.
+// It is for this module's analysis and reports, and its type may change.
 func (p *Policy) Written() written.Parts {
-	w := written.Parts{Default: p.fallback.Verdict, Tools: map[string]written.Tool{}, Excepts: map[string]string{}}
+	w := written.Parts{Default: p.fallback.Verdict, Tools: map[string]written.Tool{}, Excepts: map[string]string{}, Repeats: p.repeats}
 	for name, e := range p.catalogue {
 		w.Tools[name] = e.written()
 	}
@@ -32,6 +32,9 @@ func (p *Policy) Written() written.Parts {
 	}
 	return w
 }
+
+// Definitions is that of [Policy.Written].
+func (p *Policy) Definitions() map[string]string { return p.Written().Definitions() }
 
 func (e *entry) written() written.Tool {
 	t := written.Tool{

@@ -29,18 +29,6 @@ type Scope struct {
 	Delegates []string `json:"delegates,omitempty"`
 }
 
-// A PatternError is a bad entry in a scope.
-type PatternError struct {
-	List    string // as a policy spells it, such as "hosts"
-	Index   int
-	Pattern string
-	Err     error
-}
-
-func (e *PatternError) Error() string {
-	return fmt.Sprintf("%s has a bad pattern %.100q: %v", e.List, e.Pattern, e.Err)
-}
-
 // String lists the scope on one line, as in `tools "pay"; read "/etc/**"`.
 func (s Scope) String() string {
 	var parts []string

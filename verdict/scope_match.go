@@ -2,6 +2,7 @@ package verdict
 
 import (
 	"errors"
+	"fmt"
 	"path/filepath"
 
 	"github.com/stilegate/stilegate/verdict/internal/pattern"
@@ -17,8 +18,8 @@ type Matcher struct {
 	env              pattern.List[pattern.Variable]
 }
 
-// Compile checks the scope's patterns. Its error joins a [*PatternError] for the
-// first bad one of each list. To match files, call [Scope.Anchor] first.
+// Compile checks the scope's patterns. Its error names the first bad one of each
+// list. To match files, call [Scope.Anchor] first.
 func (s Scope) Compile() (*Matcher, error) {
 	m := new(Matcher)
 	err := errors.Join(
@@ -40,7 +41,7 @@ func (s Scope) Compile() (*Matcher, error) {
 func compileList[P pattern.Pattern[P]](to *pattern.List[P], name string, texts []string) error {
 	list, bad, err := pattern.Compile[P](texts)
 	if err != nil {
-		return &PatternError{List: name, Index: bad, Pattern: texts[bad], Err: err}
+		return fmt.Errorf("%s has a bad pattern %.100q: %w", name, texts[bad], err)
 	}
 	*to = list
 	return nil

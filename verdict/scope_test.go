@@ -154,11 +154,18 @@ func TestBadPatterns(t *testing.T) {
 		"NAME=value":            {Env: one("$HOME")},
 	} {
 		_, err := s.Compile()
-		var bad *verdict.PatternError
-		require.ErrorAs(t, err, &bad, want)
-		assert.Contains(t, bad.Error(), want)
-		assert.Equal(t, 1, bad.Index)
+		require.ErrorContains(t, err, want)
+		assert.NotContains(t, err.Error(), `"ok"`)
 	}
+}
+
+func TestPatternLimits(t *testing.T) {
+	long, braces := strings.Repeat("a", 4096), strings.Repeat("{a,b}", 8)
+	m, err := verdict.Scope{Tools: []string{long}, Read: []string{"/" + braces}}.Compile()
+	require.NoError(t, err)
+	assert.True(t, m.Tool(long) && m.Read("/abababab"))
+	_, err = verdict.Scope{Read: []string{"/{c," + braces + "}"}}.Compile()
+	assert.ErrorContains(t, err, "more than 256 alternatives")
 }
 
 func TestTiers(t *testing.T) {

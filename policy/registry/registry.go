@@ -37,7 +37,7 @@ const (
 	KindShadow    = "policy-shadow"
 	KindSignoff   = "policy-signoff"
 	KindPromotion = "policy-promotion"
-	// KindUndone follows an entry whose step could not be stored.
+	// KindUndone follows an entry whose step another one overtook.
 	KindUndone = "policy-undone"
 )
 

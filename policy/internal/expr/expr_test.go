@@ -229,3 +229,20 @@ func allocations(run func()) float64 {
 	}
 	return fewest
 }
+
+func TestLimitsFromBothSides(t *testing.T) {
+	nested := func(levels int) (v any) {
+		for range levels {
+			v = []any{v}
+		}
+		return v
+	}
+	const costly = "exceeds the cost limit"
+	answers(t, &verdict.Action{Args: object{
+		"deep": nested(maxDepth + 1), "deeper": nested(maxDepth + 2),
+		"pattern": strings.Repeat("a", 1<<14), "longer": strings.Repeat("a", 1<<14+1),
+	}}, map[string]string{
+		`args.deep == args.deep`: "true", `args.deeper == args.deeper`: costly,
+		`"b".matches(args.pattern)`: "false", `"b".matches(args.longer)`: costly,
+	})
+}

@@ -131,3 +131,14 @@ func TestOneCostlyRuleCutsTheRestShort(t *testing.T) {
 	require.ErrorContains(t, err, "cost limit")
 	assert.Equal(t, []int{2, 0}, []int{match, failed})
 }
+
+func TestTreeMatchesTextOfAnyLength(t *testing.T) {
+	tree := treeOf(t, `!args.s.matches("^a+$")`)
+	for _, n := range []int{maxUncounted - 1, maxUncounted, maxUncounted + 1} {
+		for end, want := range map[string]int{"a": -1, "b": 0} {
+			match, _, err := tree.First(&verdict.Action{Args: object{"s": strings.Repeat("a", n-1) + end}})
+			require.NoError(t, err)
+			assert.Equal(t, want, match, n)
+		}
+	}
+}

@@ -39,6 +39,7 @@ type Doc struct {
 	Errors   []Problem
 	Warnings []Problem
 
+	compared int             // names, in looking for what was meant
 	lines    []int           // where each line of Text starts
 	bareTags map[[2]int]bool // the line and column of each lone !
 }

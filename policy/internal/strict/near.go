@@ -7,9 +7,9 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// Nearest returns the candidate that word is most likely a misspelling of, or
+// nearest returns the candidate that word is most likely a misspelling of, or
 // "" if none is close.
-func Nearest(word string, candidates []string) string {
+func nearest(word string, candidates []string) string {
 	best, least := "", min(len(word)/4, 2)+2
 	for _, c := range candidates {
 		if len(c) >= len(word)+least || len(word) >= len(c)+least || len(c) > 200 {
@@ -40,9 +40,15 @@ func Distance(a, b string) int {
 	return d
 }
 
+// maxCompared keeps a file with very many mistakes and names from taking long.
+const maxCompared = 1_000_000
+
 // Suggest words the fix for a name that is not among the candidates.
-func Suggest(word string, candidates []string, otherwise string) string {
-	if near := Nearest(word, candidates); near != "" {
+func (n Node) Suggest(word string, candidates []string, otherwise string) string {
+	if n.doc.compared += len(candidates); n.doc.compared > maxCompared {
+		return otherwise
+	}
+	if near := nearest(word, candidates); near != "" {
 		return fmt.Sprintf("did you mean %q?", near)
 	}
 	return otherwise

@@ -150,7 +150,7 @@ func (n Node) Fields(what string, keys ...string) Fields {
 			continue
 		}
 		fix := "use one of " + strings.Join(keys, ", ")
-		if near := Nearest(e.Name, keys); near != "" {
+		if near := nearest(e.Name, keys); near != "" {
 			fix = fmt.Sprintf("did you mean %q?", near)
 			f.meant = append(f.meant, near)
 		} else if n.y.Style&yaml.FlowStyle != 0 && e.Value.Empty() {

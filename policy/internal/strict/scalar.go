@@ -79,7 +79,7 @@ func (n Node) OneOf(words ...string) string {
 	if word := strings.ToLower(text); text == "" || slices.Contains(words, word) {
 		return word
 	}
-	n.Fail(fmt.Sprintf("%s cannot be %q", n.label(), text), Suggest(text, words, "use one of "+strings.Join(words, ", ")))
+	n.Fail(fmt.Sprintf("%s cannot be %q", n.label(), text), n.Suggest(text, words, "use one of "+strings.Join(words, ", ")))
 	return ""
 }
 
