@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -29,7 +28,7 @@ func verifyCommand() *cobra.Command {
 	cmd.Flags().StringVar(&verify.Key, "key", "", "the verifier `key` to trust (default: the one in the state folder)")
 	cmd.Flags().StringVar(&saved, "checkpoint", "", "a `file` with an earlier checkpoint, which the log must extend")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if cmd.Flags().Changed("checkpoint") { // an unset variable in a script must not skip the check
+		if saved != "" {
 			if verify.Saved, err = readText(cmd.Context(), saved, maxCheckpoint); err != nil {
 				return err
 			}
@@ -38,12 +37,9 @@ func verifyCommand() *cobra.Command {
 			}
 			verify.Saved = append(verify.Saved, '\n')
 		}
-		if verify.Key = strings.TrimSpace(verify.Key); verify.Key == "" && cmd.Flags().Changed("key") {
-			return errors.New("--key is empty")
-		}
 		return o.withLog(func(storage audit.Storage, secret []byte) error {
 			var hide func()
-			verify.Secret = secret
+			verify.Key, verify.Secret = strings.TrimSpace(verify.Key), secret
 			verify.Progress, hide = progress("verifying")
 			report, err := audit.Verify(cmd.Context(), storage, verify)
 			hide()

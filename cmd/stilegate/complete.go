@@ -16,7 +16,7 @@ import (
 	"github.com/stilegate/stilegate/policy/registry"
 )
 
-// complete teaches shells what the flags of cmd and its commands take.
+// complete teaches shells what the flags of cmd take.
 func complete(cmd *cobra.Command) {
 	if cmd.Runnable() && cmd.ValidArgsFunction == nil && !strings.Contains(cmd.Use, " ") {
 		cmd.ValidArgsFunction = cobra.NoFileCompletions
@@ -35,9 +35,6 @@ func complete(cmd *cobra.Command) {
 		}
 		_ = cmd.RegisterFlagCompletionFunc(f.Name, values) // the flag exists
 	})
-	for _, sub := range cmd.Commands() {
-		complete(sub)
-	}
 }
 
 // typed returns the options as far as they have been typed.

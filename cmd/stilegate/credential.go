@@ -21,7 +21,7 @@ func makeCredentialCommand() *cobra.Command {
 	var o options
 	var c server.Credential
 	var facts string
-	var lasts time.Duration
+	lasts := 30 * 24 * time.Hour
 	cmd := &cobra.Command{
 		Use: "make", Short: "Print a new credential for an agent or an enforcer", Args: cobra.NoArgs,
 		Example: "  stilegate credential make --agent support-1 --role support --for 8h\n  stilegate credential make --agent proxy-1 --enforces support",
@@ -34,7 +34,7 @@ func makeCredentialCommand() *cobra.Command {
 	f.StringVar(&c.Session, "session", "", "the session's `id` (default: the agent's)")
 	f.StringVar(&c.Task, "task", "", "the `task`")
 	f.StringVar(&facts, "facts", "", "the session's facts, as a JSON `object`")
-	f.DurationVar(&lasts, "for", 30*24*time.Hour, "how long it lasts")
+	f.Var(span{&lasts}, "for", "how long it lasts")
 	f.BoolVar(&c.MCP, "mcp", false, "open the MCP gateway, in place of binding decisions")
 	f.StringArrayVar(&c.Enforces, "enforces", nil, "list it as an enforcer for the agents in this `role`, or * for all; may be repeated")
 	cmd.MarkFlagsOneRequired("agent")

@@ -57,7 +57,7 @@ func (o *options) config() (config enforce.Config, err error) {
 	if config.LogKey, err = loadSigner(os.Getenv("STILEGATE_LOG_KEY")); err != nil {
 		return config, err
 	}
-	if o.policy != "" {
+	if o.policy != "" || o.cmd != nil && o.cmd.Flags().Changed("policy") {
 		if config.Policy, err = o.loadPolicy(); err != nil {
 			return config, err
 		}
@@ -66,14 +66,16 @@ func (o *options) config() (config enforce.Config, err error) {
 	return config, err
 }
 
-// loadPolicy reads --policy. Where that is not given and there is no default
-// file, the state's active version stands in.
+// loadPolicy reads --policy. Where that is empty, or is not given and there is
+// no default file, the state's active version stands in.
 func (o *options) loadPolicy() (*policy.Policy, error) {
 	_, err := os.Lstat(o.policy)
-	if !errors.Is(err, fs.ErrNotExist) || o.cmd.Flags().Changed("policy") {
+	missing := errors.New("there is no " + defaultPolicy + " here: name a policy with --policy, or write one with stilegate init")
+	if o.policy == "" {
+		missing = errors.New("--policy is empty, and there is no active version to stand in")
+	} else if !errors.Is(err, fs.ErrNotExist) || o.cmd.Flags().Changed("policy") {
 		return policy.Load(o.policy)
 	}
-	missing := errors.New("there is no " + defaultPolicy + " here: name a policy with --policy, or write one with stilegate init")
 	state := options{state: o.state}
 	if o.state == "" || !o.onFleet() && state.needState() != nil {
 		return nil, missing

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"time"
 
@@ -97,26 +96,23 @@ func rotateKeyCommand() *cobra.Command {
 	var o options
 	var log bool
 	var to string
-	var overlap time.Duration
+	overlap := 24 * time.Hour
 	cmd := &cobra.Command{
 		Use: "rotate", Short: "Give the authority or the log a new key, and print its public key", Args: cobra.NoArgs,
 	}
 	o.stateFlag(cmd)
 	cmd.Flags().BoolVar(&log, "log", false, "rotate the log's key, not the authority's")
 	cmd.Flags().StringVar(&to, "to", "", "the `file` of the new private key (default: derive one from the secret)")
-	cmd.Flags().DurationVar(&overlap, "overlap", 24*time.Hour, "how long the old key stays good")
+	cmd.Flags().Var(span{&overlap}, "overlap", "how long the old key stays good")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		next, err := loadSigner(to)
 		if err != nil {
 			return err
 		}
-		if overlap < 0 {
-			return errors.New("--overlap is negative")
-		}
 		return o.withState(cmd, func(gate *enforce.Gate) (err error) {
 			var key any
 			if log {
-				key, err = gate.RotateLogKey(cmd.Context(), next, overlap)
+				key, err = gate.Log().Rotate(cmd.Context(), next, overlap)
 			} else {
 				key, err = gate.Authority().Rotate(cmd.Context(), next, overlap)
 			}

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -39,7 +40,7 @@ func rootCommand() *cobra.Command {
 	section("Put calls through the gate", evalCommand(), runCommand(), mcpCommand(), serveCommand())
 	section("Oversee", approvalsCommand(), freezeCommand(), unfreezeCommand(), frozenCommand(), budgetCommand(), alertsCommand(), auditCommand(), loginCommand())
 	section("Keys and state", credentialCommand(), keyCommand(), tokenCommand(), stateCommand())
-	complete(root)
+	prepare(root)
 	// So that a script can pass the same flags to every command. One that takes
 	// no policy goes by what the gate has stored.
 	root.PersistentFlags().String("policy", "", "")
@@ -54,10 +55,34 @@ func rootCommand() *cobra.Command {
 	return root
 }
 
+// prepare gives cmd and those below it their completion, and the checks of their usage.
+func prepare(cmd *cobra.Command) {
+	complete(cmd)
+	countArgs := cmd.Args
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if countArgs != nil && countArgs(cmd, args) != nil {
+			return fmt.Errorf("wrong number of arguments in %q; usage: %s", args, cmd.UseLine())
+		}
+		// An unset variable in a script must not choose a default, or skip a check.
+		for _, name := range []string{"state", "role", "session", "task", "key", "checkpoint"} {
+			if f := cmd.Flag(name); f != nil && f.Changed && strings.TrimSpace(f.Value.String()) == "" {
+				return fmt.Errorf("--%s is empty", name)
+			}
+		}
+		return nil
+	}
+	for _, sub := range cmd.Commands() {
+		prepare(sub)
+	}
+}
+
 // group returns a command that only holds others. Without one of them it is bad usage.
 func group(name, short string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: name, Short: short, RunE: func(cmd *cobra.Command, args []string) error {
+	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.ArbitraryArgs, SuggestionsMinimumDistance: 2, RunE: func(cmd *cobra.Command, args []string) error {
 		if len(args) > 0 {
+			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+				return fmt.Errorf("unknown command %q; did you mean %q?", args[0], near[0])
+			}
 			return fmt.Errorf("unknown command %q; see %s --help", args[0], cmd.CommandPath())
 		}
 		fmt.Fprint(os.Stderr, cmd.UsageString())

@@ -69,8 +69,8 @@ func draftCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		o.policy = ""
-		return o.with(cmd, enforce.Attach, func(gate *enforce.Gate) error {
+		state := options{state: o.state}
+		return state.with(cmd, enforce.Attach, func(gate *enforce.Gate) error {
 			key, err := o.signerKey(cmd, gate, p)
 			if err != nil {
 				return err

@@ -31,7 +31,7 @@ func runCommand() *cobra.Command {
 	flags.StringVar(&session.Role, "role", "", "the `role` to run it in")
 	flags.StringVar(&session.Agent, "agent", "", "the agent's `id`")
 	flags.StringVar(&session.ID, "session", "", "the `id` of a session to go on with")
-	flags.DurationVar(&limits.Time, "timeout", 0, "kill it after this `time` (default 10m)")
+	flags.Var(span{&limits.Time}, "timeout", "kill it after this `time` (default 10m)")
 	flags.BoolVar(&unconfined, "unconfined", false, "run it without a sandbox, and say so in the log")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		config, err := o.config()

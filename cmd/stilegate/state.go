@@ -3,7 +3,9 @@ package main
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -33,7 +35,8 @@ func (o *options) with(cmd *cobra.Command, open func(context.Context, enforce.Co
 	return closing(use(gate), gate.Close())
 }
 
-// needState keeps a command that only reads from making a state folder at a mistyped path.
+// needState keeps a command from making a state at a mistyped path, where a
+// freeze would seem to work and stop nobody.
 func (o *options) needState() error {
 	if o.onFleet() {
 		return o.needFleet()
@@ -41,10 +44,16 @@ func (o *options) needState() error {
 	if notAFolder.MatchString(o.state) {
 		return errNotAState
 	}
-	if _, err := os.Stat(o.state); err != nil {
-		return errors.New("there is no state at " + o.state + ": name its folder with --state")
+	// An empty folder was made for the purpose. An export has only the checkpoint.
+	if files, err := os.ReadDir(o.state); errors.Is(err, fs.ErrPermission) || err == nil && len(files) == 0 {
+		return err
 	}
-	return nil
+	for _, mark := range []string{"state.db", "log/checkpoint"} {
+		if _, err := os.Stat(filepath.Join(o.state, mark)); err == nil {
+			return nil
+		}
+	}
+	return errors.New("there is no state at " + o.state + ": name its folder with --state")
 }
 
 // withLog hands use the log's storage, and its secret if there is one to be had.

@@ -37,7 +37,7 @@ func makeTokenCommand() *cobra.Command {
 	f.StringVar(&h.Task, "task", "", "the `task`")
 	f.StringVar(&key, "key", "", "the agent's own public `key` (default: the one that the gate derives)")
 	f.StringVar(&message, "message", "", "the `text` that goes with the token")
-	f.DurationVar(&lasts, "for", 0, "how long the grant lasts (default: until it is revoked)")
+	f.Var(span{&lasts}, "for", "how long the grant lasts (default: until it is revoked)")
 	f.IntVar(&h.Depth, "depth", 0, "how many agents deep the work may go")
 	for name, list := range map[string]*[]string{
 		"tool": &scope.Tools, "host": &scope.Hosts, "read": &scope.Read, "write": &scope.Write, "command": &scope.Commands, "env": &scope.Env,

@@ -33,3 +33,22 @@ func periodFlags(cmd *cobra.Command, since, until *time.Time) {
 	cmd.Flags().Var(moment{since}, "since", "from an age (2h, 7d), a date or a time")
 	cmd.Flags().Var(moment{until}, "until", "up to an age, a date or a time")
 }
+
+// A span is a flag for a length of time, which may be in days or weeks too.
+type span struct{ length *time.Duration }
+
+func (s span) Set(text string) (err error) {
+	if *s.length, err = str2duration.ParseDuration(text); err != nil || *s.length < 0 {
+		return errors.New("give a length of time such as 90s, 12h or 7d")
+	}
+	return nil
+}
+
+func (s span) String() string {
+	if *s.length == 0 {
+		return ""
+	}
+	return str2duration.String(*s.length)
+}
+
+func (s span) Type() string { return "time" }
