@@ -1,6 +1,8 @@
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 MODULES := . $(dir $(shell find * -mindepth 1 -name go.mod -not -path 'bin/*' -not -path 'dist/*' | sort))
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64 windows-arm64
+# Releases are built, and checked for vulnerabilities, with this toolchain.
+RELEASE_GO := go1.26.10
 VERSION = $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 
 .PHONY: dist test lint vet bench
@@ -32,7 +34,7 @@ dist:
 	rm -rf dist
 	@set -e; version=$(VERSION); for p in $(PLATFORMS); do \
 		name=stilegate-$$version-$$p; echo $$name; mkdir -p dist/$$name; \
-		CGO_ENABLED=0 GOOS=$${p%-*} GOARCH=$${p#*-} go build -trimpath -ldflags='-s -w' -o dist/$$name/ ./cmd/stilegate; \
+		GOTOOLCHAIN=$(RELEASE_GO) CGO_ENABLED=0 GOOS=$${p%-*} GOARCH=$${p#*-} go build -trimpath -ldflags='-s -w' -o dist/$$name/ ./cmd/stilegate; \
 		cp -R README.md docs dist/$$name; \
 		case $$p in windows-*) (cd dist && zip -qr $$name.zip $$name);; *) tar -C dist -czf dist/$$name.tar.gz $$name;; esac; \
 		rm -r dist/$$name; \
