@@ -7,9 +7,10 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"slices"
+	"path/filepath"
 	"strings"
-	"time"
+
+	"github.com/stilegate/stilegate/enforce/internal/command"
 )
 
 // A Cmd is a command that goes through the gate when it starts, and then runs
@@ -34,8 +35,8 @@ type Cmd struct {
 	ctx  context.Context
 	err  error // keeps it from starting
 
-	inner, outer []*os.File // the ends of pipes: the command's, and the caller's
-	done         chan ending
+	pipes command.Pipes
+	done  chan ending
 }
 
 type ending struct {
@@ -51,6 +52,23 @@ func (g *Gate) Command(ctx context.Context, name string, arg ...string) *Cmd {
 	return &Cmd{Args: append([]string{name}, arg...), gate: g, ctx: ctx}
 }
 
+// Wrap returns a command that does through the gate what cmd would do. Start
+// that one, and ask it for any pipes: cmd itself is only read, and ctx stands in
+// for its context. A program that cmd has by name is looked up on the safe PATH.
+func (g *Gate) Wrap(ctx context.Context, cmd *exec.Cmd) *Cmd {
+	c := g.Command(ctx, cmd.Path, cmd.Args[min(1, len(cmd.Args)):]...)
+	if len(cmd.Args) > 0 {
+		if found, _ := exec.LookPath(cmd.Args[0]); found == cmd.Path {
+			c.Args[0] = cmd.Args[0]
+		}
+	}
+	c.Env, c.Stdin, c.Stdout, c.Stderr = cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr
+	if c.err = command.Wrappable(cmd); c.err == nil && cmd.Dir != "" {
+		c.Dir, c.err = filepath.Abs(cmd.Dir)
+	}
+	return c
+}
+
 // String returns the command's words, for people and not for a shell.
 func (c *Cmd) String() string { return strings.Join(c.Args, " ") }
 
@@ -60,28 +78,21 @@ func (c *Cmd) Start() error {
 	if c.done != nil {
 		return errors.New("the command was already started")
 	}
+	r := new(run)
+	if c.err == nil {
+		c.err = r.begin(c)
+	}
 	if c.err != nil {
-		closeAll(c.inner, c.outer)
+		c.pipes.Close()
 		return c.err
 	}
-	r, err := c.gate.startRun(c)
-	if err != nil {
-		closeAll(c.inner, c.outer)
-		c.err = err
-		return err
-	}
 	c.done = make(chan ending, 1)
-	// A pipe that nobody reads must not hold up a command that is being killed.
-	stop := context.AfterFunc(r.ctx, func() {
-		for _, f := range c.inner {
-			_ = f.SetWriteDeadline(time.Now())
-		}
-	})
+	stop := context.AfterFunc(r.ctx, c.pipes.Interrupt)
 	go func() {
 		defer close(c.done)
 		e := r.wait()
 		stop()
-		closeAll(c.inner)
+		c.pipes.Finish()
 		c.done <- e
 	}()
 	return nil
@@ -100,7 +111,7 @@ func (c *Cmd) wait() ending {
 	if !first {
 		return ending{err: errors.New("the command was already waited for")}
 	}
-	closeAll(c.outer)
+	c.pipes.Close()
 	c.ProcessState = e.state
 	return e
 }
@@ -152,12 +163,10 @@ var errStreamSet = errors.New("the command has started, or that stream is alread
 
 // StdinPipe returns a pipe to the command's input. Wait closes it.
 func (c *Cmd) StdinPipe() (io.WriteCloser, error) {
-	r, w, err := c.pipe(c.Stdin == nil)
-	if err != nil {
-		return nil, err
+	if c.Stdin != nil || c.done != nil {
+		return nil, errStreamSet
 	}
-	c.Stdin, c.inner, c.outer = r, append(c.inner, r), append(c.outer, w)
-	return w, nil
+	return c.pipes.Input(&c.Stdin)
 }
 
 // StdoutPipe returns a pipe from the command's output. Wait closes it, so read first.
@@ -167,23 +176,8 @@ func (c *Cmd) StdoutPipe() (io.ReadCloser, error) { return c.outputPipe(&c.Stdou
 func (c *Cmd) StderrPipe() (io.ReadCloser, error) { return c.outputPipe(&c.Stderr) }
 
 func (c *Cmd) outputPipe(stream *io.Writer) (io.ReadCloser, error) {
-	r, w, err := c.pipe(*stream == nil)
-	if err != nil {
-		return nil, err
+	if *stream != nil || c.done != nil {
+		return nil, errStreamSet
 	}
-	*stream, c.inner, c.outer = w, append(c.inner, w), append(c.outer, r)
-	return r, nil
-}
-
-func (c *Cmd) pipe(free bool) (r, w *os.File, err error) {
-	if !free || c.done != nil {
-		return nil, nil, errStreamSet
-	}
-	return os.Pipe()
-}
-
-func closeAll(lists ...[]*os.File) {
-	for _, f := range slices.Concat(lists...) {
-		f.Close()
-	}
+	return c.pipes.Output(stream)
 }

@@ -242,14 +242,23 @@ func TestCommandThatCouldReadLabelledFiles(t *testing.T) {
 	assert.Contains(t, w.decisions(), "escalate http guard:exposure")
 }
 
+func TestAnUnconfinedCommandCouldReadAnyFile(t *testing.T) {
+	w := newWorkshop(t, "    read: [in/**]\n    tools: [post]\n"+vaultSource, func(c *enforce.Config) { c.Unconfined = true })
+	secret := w.output(w.command("cat", "vault/key"))
+	w.refuses("post", fmt.Sprintf(`{"text": %q}`, secret), verdict.Deny, verdict.GuardLeak)
+}
+
 func TestCommandOutputAndInputAreContent(t *testing.T) {
 	w := newWorkshop(t, `    read: [vault/**]
 sources: [{label: untrusted, when: 'tool == "exec" && result.contains("safe")'}]`)
 	w.output(w.command("date"))
 	assert.Empty(t, w.session.Labels())
-	cmd := w.command("python3")
-	cmd.Stdin = strings.NewReader(w.output(w.command("cat", "vault/key")))
-	refusal(t, cmd.Run(), verdict.Escalate, verdict.GuardUntrusted)
+	advice := w.output(w.command("cat", "vault/key"))
+	for _, padding := range []string{"", strings.Repeat("\xff\n", 1<<20)} {
+		cmd := w.command("python3")
+		cmd.Stdin = strings.NewReader(padding + advice)
+		refusal(t, cmd.Run(), verdict.Escalate, verdict.GuardUntrusted)
+	}
 }
 
 func TestCommandProxy(t *testing.T) {

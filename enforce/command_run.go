@@ -1,140 +1,67 @@
 package enforce
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"os/exec"
-	"reflect"
+	"path/filepath"
 	"slices"
-	"strings"
-	"unicode/utf8"
 
+	"github.com/stilegate/stilegate/enforce/internal/canon"
+	"github.com/stilegate/stilegate/enforce/internal/command"
 	"github.com/stilegate/stilegate/enforce/internal/guard"
+	"github.com/stilegate/stilegate/enforce/internal/state"
 	"github.com/stilegate/stilegate/enforce/sandbox"
 	"github.com/stilegate/stilegate/verdict"
 )
 
-// A run is a command on its way through the pipeline and the sandbox.
+// A run is the adapter for a command, on its way through the pipeline and the sandbox.
 type run struct {
-	call    *call
-	ctx     context.Context
-	kill    context.CancelCauseFunc
-	process *sandbox.Process
+	call *call
+	ctx  context.Context
+	kill context.CancelCauseFunc
 
-	scope   *verdict.Matcher // the session's, or else the root folder
-	env     []string         // the role's variables, and PATH
-	program string           // the file that argv named before it was judged
+	input   canon.Payload
+	setting command.Setting
 	command sandbox.Command
+	process *sandbox.Process
 	labels  []string // of the files that it could read
-	output  [2]bytes.Buffer
+	output  command.Output
 }
 
-// startRun is the adapter: it begins the call, and starts what was judged.
-func (g *Gate) startRun(cmd *Cmd) (*run, error) {
-	args, err := cmd.arguments()
-	if err != nil {
-		return nil, err
+// begin begins the call, and starts what was judged.
+func (r *run) begin(cmd *Cmd) (err error) {
+	args := command.Args(cmd.Args, cmd.Dir, cmd.Env, cmd.Stdin, &r.input)
+	if r.call, err = cmd.gate.begin(cmd.ctx, request{tool: verdict.Exec, args: args, adapter: r}); err != nil {
+		return err
 	}
-	r := new(run)
-	c, err := g.begin(cmd.ctx, request{tool: verdict.Exec, args: args, adapter: r})
-	if err != nil {
-		return nil, err
-	}
-	r.call = c
-	r.ctx, r.kill = context.WithCancelCause(c.ctx)
-	if err := r.start(cmd); err != nil {
+	r.ctx, r.kill = context.WithCancelCause(r.call.ctx)
+	if err = r.start(cmd); err != nil {
 		r.kill(err)
-		_, err = c.end(&outcome{err: NoEffect(err)})
-		return nil, err
-	}
-	return r, nil
-}
-
-// maxJudgedInput bounds the input that rules and guards are shown.
-const maxJudgedInput = 1 << 20
-
-// arguments are those of the exec tool.
-func (c *Cmd) arguments() (map[string]any, error) {
-	// JSON would turn other bytes into different ones, and those would run.
-	if slices.ContainsFunc(slices.Concat(c.Args, []string{c.Dir}, ownVariables(c.Env)), func(s string) bool { return !utf8.ValidString(s) }) {
-		return nil, errors.New("a command's words, folder and variables must be valid UTF-8")
-	}
-	args := map[string]any{"argv": c.Args}
-	if c.Dir != "" {
-		args["dir"] = c.Dir
-	}
-	env := map[string]string{}
-	for _, variable := range ownVariables(c.Env) {
-		name, value, _ := strings.Cut(variable, "=")
-		env[name], args["env"] = value, env
-	}
-	if text := peek(c.Stdin, maxJudgedInput); text != "" {
-		args["stdin"] = strings.ToValidUTF8(text, "\uFFFD")
-	}
-	return args, nil
-}
-
-// peek returns the start of an input that is in memory, and leaves it unread.
-func peek(input io.Reader, limit int) string {
-	var again io.Reader
-	switch r := input.(type) {
-	case *strings.Reader:
-		again = new(*r)
-	case *bytes.Reader:
-		again = new(*r)
-	case *bytes.Buffer:
-		again = bytes.NewReader(r.Bytes())
-	default:
-		return ""
-	}
-	text, _ := io.ReadAll(io.LimitReader(again, int64(limit))) // memory does not fail
-	return string(text)
-}
-
-// examine has the command judged with the PATH that it will have.
-func (r *run) examine(c *call) (err error) {
-	if r.scope, r.env, err = c.Confine(); err == nil {
-		r.program, _ = locate(c)
+		_, err = r.call.end(&outcome{err: NoEffect(err)})
 	}
 	return err
 }
 
-// locate returns the file that the arguments name as their program, or "", and their folder.
-func locate(c *call) (program, dir string) {
-	args := c.Action.Args
-	given, _ := args["dir"].(string)
-	dir, _ = c.Resolver.Path(cmp.Or(given, "."))
-	argv, _ := args["argv"].([]any)
-	if len(argv) == 0 || dir == "" {
-		return "", dir
+// examine has the command judged with the PATH that it will have.
+func (r *run) examine(c *call) error {
+	r.input.Restore(c.Action.Args)
+	scope, env, err := c.Confine()
+	if err != nil {
+		return err
 	}
-	name, _ := argv[0].(string)
-	env, _ := args["env"].(map[string]any)
-	return c.Resolver.Program(name, dir, env), dir
+	r.setting = command.Setting{Scope: scope, Env: env, Resolver: c.Resolver, Kind: sandbox.None}
+	if c.Sandboxed() {
+		r.setting.Kind = sandbox.Kind(c.Isolation)
+	}
+	r.setting.Note(c.Action.Args)
+	return nil
 }
 
-func (r *run) prepare(c *call) error {
+func (r *run) prepare(c *call) (err error) {
 	c.AllowConditionsOn("argv", "dir", "env")
-	args := c.Action.Args
-	program, dir := locate(c)
-	if program != r.program {
-		c.Tighten(guard.BadArgs(errors.New("the program's file changed while it was being judged")))
-	}
-	r.command = sandbox.Command{Path: program, Dir: dir, Env: r.env}
-	argv, _ := args["argv"].([]any)
-	if len(argv) == 0 {
-		c.Tighten(guard.BadArgs(errors.New("argv is empty")))
-	}
-	for _, word := range argv {
-		r.command.Args = append(r.command.Args, word.(string))
-	}
-	env, _ := args["env"].(map[string]any)
-	for name, value := range env {
-		r.command.Env = append(r.command.Env, name+"="+value.(string))
+	if r.command, err = r.setting.Command(c.Action.Args); err != nil {
+		c.Tighten(guard.BadArgs(err))
 	}
 	return nil
 }
@@ -144,31 +71,42 @@ func (r *run) start(cmd *Cmd) (err error) {
 		return fmt.Errorf("%w; the command's PATH holds the system's folders, and those that its role may read but not write",
 			&exec.Error{Name: r.command.Args[0], Err: exec.ErrNotFound})
 	}
-	config := r.sandboxConfig()
-	if err := r.labelAhead(config); err != nil {
+	if err := r.labelAhead(); err != nil {
 		return err
 	}
-	r.command.Stdin, r.command.Stdout, r.command.Stderr = cmd.Stdin, tee(&r.output[0], cmd.Stdout), tee(&r.output[1], cmd.Stderr)
-	if cmd.Stdout != nil && reflect.ValueOf(cmd.Stdout).Comparable() && cmd.Stdout == cmd.Stderr {
-		r.command.Stderr = r.command.Stdout
-	}
+	c := r.call
+	// The policy and the state are also named as they were given, so that a link to them cannot be swapped.
+	dir, _ := filepath.Abs(state.Folder(c.gate.config.Dir))
+	config := r.setting.Config(append([]string{dir, c.Edition.Policy.Path()}, c.Edition.Own...), r.dial)
+	config.Limits, config.Blocked = c.gate.config.Limits, r.logBlock
+	r.command.Stdin = cmd.Stdin
+	r.command.Stdout, r.command.Stderr = r.output.Tee(cmd.Stdout, cmd.Stderr)
 	r.process, err = sandbox.Start(r.ctx, config, r.command)
 	return err
 }
 
-func tee(kept *bytes.Buffer, w io.Writer) io.Writer {
-	if w == nil {
-		return kept
+// labelAhead gives the session the labels of all that the command could read,
+// before any of it can reach the caller or the proxy.
+func (r *run) labelAhead() error {
+	c := r.call
+	r.labels, _ = c.Foreseen()
+	for _, top := range r.setting.Readable() {
+		r.labels = append(r.labels, c.Edition.Policy.Tool(verdict.FileRead).MayLabelUnder(c.Action.Agent, top)...)
 	}
-	return io.MultiWriter(kept, w)
+	if len(r.labels) == 0 {
+		return nil
+	}
+	r.labels = slices.Compact(slices.Sorted(slices.Values(r.labels)))
+	if err := c.session.memory.Learn(r.ctx, c.origin(), r.labels, nil, nil); err != nil {
+		return fmt.Errorf("the command did not run, since the gate could not store its labels: %w", err)
+	}
+	return nil
 }
 
-// wait ends the call, whose result is the output and then the error output.
 func (r *run) wait() (e ending) {
 	defer r.kill(nil)
 	var err error
 	e.state, err = r.process.Wait()
-	result := append(r.output[0].Bytes(), r.output[1].Bytes()...)
-	e.withheld, e.err = r.call.end(&outcome{result: result, err: err, labels: r.labels})
+	e.withheld, e.err = r.call.end(&outcome{result: r.output.Result(), err: err, labels: r.labels})
 	return e
 }

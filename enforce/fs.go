@@ -8,9 +8,8 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
+	"github.com/stilegate/stilegate/enforce/internal/canon"
 	"github.com/stilegate/stilegate/enforce/internal/files"
 	"github.com/stilegate/stilegate/verdict"
 )
@@ -55,7 +54,7 @@ func (f *FS) ReadPath(name string) ([]byte, error) {
 }
 
 func (f *FS) read(name string, whole bool) (file *files.File, content []byte, err error) {
-	err = f.do(verdict.FileRead, name, nil, func(c *call, o *outcome) (err error) {
+	err = f.do(verdict.FileRead, name, "", func(c *call, o *outcome) (err error) {
 		file, err = f.gate.tree.Open(c.Acts[0].Step.Path, path.Base(name), func(entry string) bool {
 			return (c.Reach.Scope == nil || c.Reach.Scope.Read(entry)) && !c.Edition.Own.Holds(entry)
 		})
@@ -80,18 +79,10 @@ func (f *FS) read(name string, whole bool) (file *files.File, content []byte, er
 }
 
 // WriteFile replaces a file's content, or makes the file and the folders above
-// it. It takes any path. Content is judged, so it is limited as arguments are, to
-// 16 MiB; of content that is not UTF-8, rules and guards see the text in it.
+// it. It takes any path. Rules and guards see all of the content. If that is
+// binary or over 15 MiB, the log and an approver get its start and its hash.
 func (f *FS) WriteFile(name string, data []byte, perm fs.FileMode) error {
 	text := string(data)
-	if !utf8.ValidString(text) {
-		text = strings.Map(func(r rune) rune {
-			if r == utf8.RuneError || unicode.IsControl(r) {
-				return ' '
-			}
-			return r
-		}, text)
-	}
 	return pathError("write", name, f.do(verdict.FileWrite, name, text, func(c *call, _ *outcome) error {
 		judged, ok := c.Action.Args["content"].(string)
 		if !ok {
@@ -125,16 +116,13 @@ func (f *FS) Remove(name string) error {
 	}))
 }
 
-// do runs act as one call. Any content makes it a write.
-func (f *FS) do(tool, name string, content any, act func(*call, *outcome) error) error {
-	if !utf8.ValidString(name) { // as JSON it would name another file
-		return fs.ErrInvalid
+// do runs act as one call. Only a write has content.
+func (f *FS) do(tool, name, content string, act func(*call, *outcome) error) error {
+	adapter := new(fileCall)
+	if tool == verdict.FileWrite {
+		adapter.content = canon.Payload{Name: "content", Text: content}
 	}
-	args := map[string]any{"path": name}
-	if content != nil {
-		args["content"] = content
-	}
-	c, err := f.gate.begin(f.ctx, request{tool: tool, args: args, adapter: new(fileCall)})
+	c, err := f.gate.begin(f.ctx, request{tool: tool, args: adapter.content.Args(map[string]any{"path": name}), adapter: adapter})
 	if refusal, refused := errors.AsType[*Refusal](err); refused {
 		return forbidden{refusal}
 	} else if err != nil {
@@ -149,10 +137,15 @@ func (f *FS) do(tool, name string, content any, act func(*call, *outcome) error)
 	return err
 }
 
-// A fileCall notes, while the session's memory can be read, whether a source may label the result.
+// A fileCall is the adapter for one access.
 type fileCall struct {
-	asGiven
-	labelled bool
+	content  canon.Payload
+	labelled bool // whether a source may label the result
+}
+
+func (f *fileCall) examine(c *call) error {
+	f.content.Restore(c.Action.Args)
+	return nil
 }
 
 func (f *fileCall) prepare(c *call) error {

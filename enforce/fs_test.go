@@ -3,6 +3,7 @@
 package enforce_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -117,4 +118,23 @@ func ExampleGate_FS() {
 	// Output:
 	// <nil>
 	// write out/../.profile: file.write denied (guard:scope): What this writes is outside the scope of role "writer", which may write: out/**.
+}
+
+func TestAnApprovalIsForTheBytesThatWereShown(t *testing.T) {
+	d := deskAmong(t, "name: test\ndefault: escalate\n")
+	held := func(content string) string {
+		return refusal(t, d.FS(d.ctx).WriteFile("logo", []byte(content), 0o644), verdict.Escalate, "default").ID
+	}
+	assert.Equal(t, held("\xff\x01"), held("\xff\x01"))
+	assert.NotEqual(t, held("\xff\x01"), held("\xff\x02"))
+}
+
+func TestFSJudgesAndWritesAllOfALargeFile(t *testing.T) {
+	d := deskAmong(t, allowAll+`rules: [{id: keys, when: 'args.content.endsWith("KEY")', verdict: deny}]`)
+	content := bytes.Repeat([]byte("\xffpadding"), 17<<20/8)
+	require.NoError(t, d.FS(d.ctx).WriteFile("large", content, 0o644))
+	written, err := os.ReadFile(d.config.Root + "/large")
+	require.NoError(t, err)
+	assert.True(t, bytes.Equal(content, written))
+	_ = refusal(t, d.FS(d.ctx).WriteFile("large", append(content, "KEY"...), 0o644), verdict.Deny, "keys")
 }

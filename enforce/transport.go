@@ -2,14 +2,10 @@ package enforce
 
 import (
 	"errors"
-	"io"
 	"net/http"
 	"net/http/httptrace"
-	"strings"
-	"sync"
 	"sync/atomic"
 
-	"github.com/stilegate/stilegate/enforce/internal/canon"
 	"github.com/stilegate/stilegate/enforce/internal/dial"
 	"github.com/stilegate/stilegate/enforce/internal/guard"
 	"github.com/stilegate/stilegate/enforce/internal/meter"
@@ -22,9 +18,10 @@ import (
 // adds the role's credentials and meters calls to models. Like any transport it
 // keeps connections, so make one and share it.
 //
-// base is nil or an [*http.Transport], whose settings are copied. With any other
-// base, or one with a DialTLS, every request fails, and so does a request that
-// base would send through a proxy: the gate could not check the address.
+// base is nil or an [*http.Transport], whose settings are copied. Its proxy
+// serves only HTTPS to hosts that are listed without a wildcard. With any other
+// base, or one with a DialTLS, every request fails, since the gate could not
+// check the address: put tracing and retries around the result instead.
 //
 // A request's body is read whole before it is judged, up to 64 MiB. The call
 // ends when the response's body is read to its end or closed. The messages on a
@@ -40,26 +37,27 @@ func (g *Gate) Transport(base http.RoundTripper) http.RoundTripper {
 }
 
 type transport struct {
-	gate     *Gate
-	pools    *dial.Pools
-	unusable error
-	hosts    sync.Map // a credential's host, to its *verdict.Matcher
+	gate        *Gate
+	pools       *dial.Pools
+	unusable    error
+	credentials wire.Credentials
 }
 
-// An exchange is the adapter for one request, and then the body of its response.
+// An exchange is the adapter for one request and its response.
 type exchange struct {
 	*transport
 	call    call
 	in      wire.Request
 	out     wire.Outgoing
 	secrets wire.Secrets
-	labels  []string // that a source may give the response
-	watched bool     // whether the gate must know the response before the agent does
+	model   *meter.Request // nil unless it asks something of one
+	listed  bool           // whether its host may have any address
+	labels  []string       // that a source may give the response
+	watched bool           // whether the gate must know the response before the agent does
 
 	trace     httptrace.ClientTrace
 	connected atomic.Bool
-	metering
-	reply
+	body      wire.Body
 }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -67,8 +65,8 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err == nil {
 		return resp, nil
 	}
-	if refusal, ok := errors.AsType[*Refusal](err); ok && isSDK(req.Header) {
-		return forbid(req, refusal), nil
+	if refusal, ok := errors.AsType[*Refusal](err); ok && wire.RetriesErrors(req) {
+		return wire.Forbid(req, refusal), nil
 	}
 	return nil, err
 }
@@ -76,8 +74,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 // CloseIdleConnections serves [http.Client.CloseIdleConnections].
 func (t *transport) CloseIdleConnections() {
 	if t.pools != nil {
-		t.pools.For(false).CloseIdleConnections()
-		t.pools.For(true).CloseIdleConnections()
+		t.pools.CloseIdleConnections()
 	}
 }
 
@@ -88,9 +85,7 @@ func (x *exchange) begin(req *http.Request, adapter adapter) error {
 	}
 	c := &x.call
 	c.request = request{tool: verdict.HTTP, args: args, adapter: adapter}
-	if api := meter.Find(req.Method, req.URL.Path); api != nil {
-		c.hashOnly = !x.gate.config.KeepModelRequests && api.Mentioned(x.in.Text)
-	}
+	c.hashOnly = !x.gate.config.KeepModelRequests && meter.Conversation(req, x.in.Text)
 	return c.begin(req.Context(), x.gate)
 }
 
@@ -101,12 +96,11 @@ func (x *exchange) roundTrip(req *http.Request) (*http.Response, error) {
 	c := &x.call
 	x.trace.GotConn = func(httptrace.GotConnInfo) { x.connected.Store(true) }
 	ctx := httptrace.WithClientTrace(c.ctx, &x.trace)
-	step := c.Acts[0].Step
 	if len(x.secrets) > 0 {
 		ctx = wire.Untraced(ctx)
 	}
 	x.out.Request = *x.out.WithContext(ctx) // in place, so that the copy stays on the stack
-	resp, err := x.pools.For(c.ListsExactly(step.Host, step.Port)).RoundTrip(&x.out.Request)
+	resp, err := x.pools.For(x.listed).RoundTrip(&x.out.Request)
 	if err != nil {
 		return nil, c.endUnanswered(x.secrets.MaskError(err), x.connected.Load())
 	}
@@ -118,73 +112,66 @@ func (x *exchange) roundTrip(req *http.Request) (*http.Response, error) {
 }
 
 func (x *exchange) examine(c *call) error {
-	x.in.Restore(c.Action.Args) // a body can hold more than its JSON can
+	x.in.Restore(c.Action.Args)
 	return nil
 }
 
 // prepare builds the request to send from what was judged.
-func (x *exchange) prepare(c *call) error {
+func (x *exchange) prepare(c *call) (err error) {
 	c.AllowConditionsOn("url", "method", "headers", "body")
 	var judged []byte
 	if c.Changed || c.released {
 		judged = c.Judged
 	}
-	a := &c.Acts[0]
-	if err := x.in.Build(&x.out, a.Step, judged); err != nil {
-		c.Tighten(guard.BadArgs(err))
-	} else if x.pools.Proxied(&x.out.Request) {
-		c.Tighten(guard.Address.Because("The base transport would use a proxy, behind which the gate cannot check the address."))
+	if err := x.build(c, judged); err != nil || c.Refused() {
+		return err
 	}
-	if c.Refused() {
+	a := &c.Acts[0]
+	if x.listed = c.ListsExactly(a.Step.Host, a.Step.Port); x.pools.Proxied(&x.out.Request, x.listed) {
+		c.Tighten(guard.Address.Because("The base transport would use a proxy, behind which the gate cannot check the address. " +
+			"Only HTTPS to a host that is listed without a wildcard may go through one."))
 		return nil
 	}
-	x.labels = a.Plan.MayLabel(a.Action)
-	x.watched = len(x.labels) > 0 || a.Plan.ReadsResult()
-	err := errors.Join(x.estimate(c), x.addCredentials(c))
-	if x.watched || x.model != nil || len(x.secrets) > 0 {
+	if role := c.Reach.Role; role != nil {
+		x.secrets, err = x.credentials.Add(&x.out, &x.in, a.Step.Request, role.Credentials, c.Edition.Root())
+	}
+	if x.watched = len(x.labels) > 0 || a.Plan.ReadsResult(); x.watched || x.model != nil || len(x.secrets) > 0 {
 		x.out.AskPlain()
 	}
 	return err
 }
 
-func (x *exchange) addCredentials(c *call) error {
-	step := c.Acts[0].Step
-	if c.Reach.Role == nil || x.out.URL.Scheme != "https" && !step.Addr.IsLoopback() || wire.Diverted(x.in.Given) {
+// build makes out the request, and fits one to a model into its budgets.
+func (x *exchange) build(c *call, judged []byte) error {
+	a := &c.Acts[0]
+	if err := x.in.Build(&x.out, a.Step, judged); err != nil {
+		c.Tighten(guard.BadArgs(err))
+	}
+	if c.Refused() {
 		return nil
 	}
-	for _, credential := range c.Reach.Role.Credentials {
-		host, known := x.hosts.Load(credential.Host)
-		var err error
-		if !known {
-			if host, err = (verdict.Scope{Hosts: []string{credential.Host}}).Compile(); err != nil {
-				return err
-			}
-			x.hosts.Store(credential.Host, host)
-		}
-		if host.(*verdict.Matcher).HostExactly(step.Host, step.Port) {
-			if err := x.secrets.Add(&x.out, credential, c.Edition.Root()); err != nil {
-				return err
-			}
-		}
+	x.labels = a.Plan.MayLabel(a.Action)
+	if x.model = meter.Read(a.Step.Request, x.out.Text, c.Edition.Policy); x.model == nil {
+		return nil
 	}
-	return nil
-}
-
-// isSDK recognises the generated clients of Anthropic and OpenAI.
-func isSDK(header http.Header) bool {
-	return header["X-Stainless-Lang"] != nil || header["X-Stainless-Retry-Count"] != nil
-}
-
-// forbid is a refusal for a client that retries every error, but obeys
-// X-Should-Retry and returns the error with which reading a body fails.
-func forbid(req *http.Request, refusal *Refusal) *http.Response {
-	text, _ := canon.Marshal(map[string]any{ // strings always have a JSON form
-		"type": "error", "error": map[string]any{"type": "permission_error", "message": refusal.Error()},
-	})
-	return &http.Response{
-		Status: "403 Forbidden", StatusCode: http.StatusForbidden, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
-		Header:        http.Header{"Content-Type": {"application/json"}, "X-Should-Retry": {"false"}},
-		Body:          io.NopCloser(io.MultiReader(strings.NewReader(string(text)), wire.Failing(refusal))),
-		ContentLength: -1, Request: req,
+	var purses []meter.Purse
+	for i, charge := range c.Charges {
+		counts, err := x.model.Counts(charge.Budget.Unit)
+		if !charge.Metered || !counts {
+			continue
+		} else if err != nil {
+			c.Tighten(guard.OverBudget(charge.Budget.ID, err))
+			return nil
+		}
+		left, err := c.session.account.Left(c.ctx, c.Action.Time, charge)
+		if err != nil {
+			return err
+		}
+		purses = append(purses, meter.Purse{Charge: &c.Charges[i], Left: left})
 	}
+	text, err := x.model.Reserve(purses, x.out.Text)
+	if text != x.out.Text {
+		x.out.SetBody(text)
+	}
+	return err
 }

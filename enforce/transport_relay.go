@@ -42,15 +42,7 @@ func (r *relay) prepare(c *call) (err error) {
 			return err
 		}
 	}
-	a := &c.Acts[0]
-	if err := r.in.Build(&r.out, a.Step, changed); err != nil {
-		c.Tighten(guard.BadArgs(err))
-	}
-	if c.Refused() {
-		return nil
-	}
-	r.labels = a.Plan.MayLabel(a.Action)
-	if err := r.estimate(c); err != nil || c.Refused() {
+	if err := r.build(c, changed); err != nil || c.Refused() {
 		return err
 	}
 	if err := r.adopt(&r.out.Request); err != nil {

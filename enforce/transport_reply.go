@@ -1,13 +1,11 @@
 package enforce
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"sync"
 
 	"github.com/stilegate/stilegate/enforce/internal/canon"
 	"github.com/stilegate/stilegate/enforce/internal/wire"
@@ -17,56 +15,36 @@ import (
 // guard, where the policy has no other use for it.
 const maxCompared = 1 << 20
 
-// A reply is the part of an exchange that follows the response's body.
-type reply struct {
-	body io.Closer
-
-	reading sync.Mutex
-	from    io.Reader
-	seen    outcome
-	done    error // what Read returns once the call has ended
-}
-
 // receive puts the gate between a response's body and the agent. It returns
 // only when the agent may see the status and headers.
 func (x *exchange) receive(resp *http.Response) error {
-	body := resp.Body
-	x.body, x.from, x.seen.unknown = body, x.secrets.Mask(resp), true
-	conn, upgraded := body.(io.Writer)
+	body := &x.body
+	body.From, body.Closer, body.Keep, body.Call = x.secrets.Mask(resp), resp.Body, maxCompared, x
+	conn, upgraded := resp.Body.(io.Writer)
 	upgraded = upgraded && resp.StatusCode == http.StatusSwitchingProtocols
-	whole := !upgraded && (body == http.NoBody || resp.ContentLength == 0)
+	whole := !upgraded && (resp.Body == http.NoBody || resp.ContentLength == 0)
 	if x.watched && !whole {
-		x.from, whole = wire.Gather(resp, x.from, canon.MaxJSONSize)
+		body.Keep = canon.MaxJSONSize
+		body.From, whole = wire.Gather(resp, body.From, canon.MaxJSONSize)
 	}
-	if x.model != nil && resp.StatusCode/100 == 2 {
-		x.answer = x.model.Watch(x.from, wire.IsEventStream(resp))
-		x.from = x.answer
+	if x.model != nil {
+		body.From = x.model.Watch(resp, body.From)
 	}
 	if whole {
-		return x.deliverWhole(resp)
+		x.labels = nil // the policy's sources decide, on the result itself
+		return body.DeliverWhole(resp)
 	}
 	if len(x.labels) > 0 {
 		// What is still to come is not known, so the stream gets every label that it might.
-		x.seen.labels, x.from = x.labels, wire.Screen(x.from, x.learnPiece)
+		body.From = wire.Screen(body.From, x.learnPiece)
 		if err := x.learnPiece(nil); err != nil {
-			return errors.Join(err, x.Close())
+			return errors.Join(err, body.Close())
 		}
 	}
-	if resp.Body = x; upgraded {
+	if resp.Body = body; upgraded {
 		resp.Body = x.newSocket(conn)
 	}
 	return nil
-}
-
-// deliverWhole ends the call on a body that has arrived, and hands that over.
-func (x *exchange) deliverWhole(resp *http.Response) (err error) {
-	if resp.Body != http.NoBody {
-		x.seen.result, err = io.ReadAll(x.from)
-		x.body.Close()
-		resp.Body = io.NopCloser(bytes.NewReader(x.seen.result))
-	}
-	x.seen.unknown = false
-	return x.end(err)
 }
 
 func (x *exchange) learnPiece(content []any) error {
@@ -77,45 +55,14 @@ func (x *exchange) learnPiece(content []any) error {
 	return nil
 }
 
-func (x *exchange) Read(p []byte) (int, error) {
-	x.reading.Lock()
-	defer x.reading.Unlock()
-	if x.done != nil {
-		return 0, x.done
-	}
-	n, err := x.from.Read(p)
-	o := &x.seen
-	if o.size += int64(n); o.size <= maxCompared || x.watched && o.size <= canon.MaxJSONSize {
-		o.result = append(o.result, p[:n]...)
-	}
-	switch err {
-	case nil:
-	case io.EOF:
-		o.unknown = o.size > int64(len(o.result))
-		if x.done = x.end(nil); x.done != nil {
-			return 0, x.done
+// End ends the call once its response has been read, or closed.
+func (x *exchange) End(seen wire.Seen) error {
+	c := &x.call
+	if x.model != nil {
+		for unit, amount := range x.model.Costs {
+			_ = c.used.add(unit, amount) // a cost is never negative
 		}
-		x.done = io.EOF
-	default:
-		x.done = x.end(err)
 	}
-	return n, x.done
-}
-
-func (x *exchange) Close() error {
-	err := x.body.Close() // first, since it interrupts a Read
-	x.reading.Lock()
-	defer x.reading.Unlock()
-	if x.done == nil {
-		x.done = http.ErrBodyReadAfterClose
-		err = errors.Join(err, x.end(nil))
-	}
-	return err
-}
-
-func (x *exchange) end(cause error) error {
-	x.charge(&x.call)
-	x.seen.err = cause
-	_, err := x.call.end(&x.seen)
+	_, err := c.end(&outcome{result: seen.Start, size: seen.Size, unknown: !seen.Whole, err: seen.Err, labels: x.labels})
 	return err
 }

@@ -56,7 +56,9 @@ func (s *socket) Write(p []byte) (int, error) {
 	return s.conn.Write(p)
 }
 
+func (s *socket) Read(p []byte) (int, error) { return s.body.Read(p) }
+
 func (s *socket) Close() error {
 	s.stop()
-	return s.exchange.Close()
+	return s.body.Close()
 }

@@ -262,3 +262,34 @@ func TestARetryReleasesAHeldRequest(t *testing.T) {
 	assert.Equal(t, "later\xff", s.last().body)
 	assert.Len(t, s.seen(), 2)
 }
+
+func TestAFetchToolMayIgnoreTheMethod(t *testing.T) {
+	d := newDesk(t, allowAll+`
+tools:
+  fetch: {as: http}
+  request: {as: http, args: {url: string, method: string}}
+rules: [{id: no-export, when: 'tool == "http" && args.method == "GET" && args.path == "/export"', verdict: deny}]`)
+	const head = `{"url": "https://example.com/export", "method": "HEAD"}`
+	d.refuses("fetch", head, verdict.Deny, "no-export")
+	d.runs("request", head, "")
+	d.runs("fetch", `{"url": "https://example.com/orders", "method": "POST"}`, "")
+}
+
+func TestHTTPSToAListedHostGoesThroughTheBasesProxy(t *testing.T) {
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "reached") }))
+	defer server.Close()
+	host := server.Listener.Addr().String()
+	proxy := newSite(t, func(w http.ResponseWriter, _ *http.Request) {
+		far, _ := net.Dial("tcp", host)
+		near, _, _ := http.NewResponseController(w).Hijack()
+		defer near.Close()
+		fmt.Fprint(near, "HTTP/1.1 200 OK\r\n\r\n")
+		go func() { _, _ = io.Copy(far, near); far.Close() }()
+		_, _ = io.Copy(near, far)
+	})
+	base := server.Client().Transport.(*http.Transport).Clone()
+	base.Proxy = http.ProxyURL(&url.URL{Scheme: "http", Host: proxy.host})
+	b := newDesk(t, reaching(&site{host: host})).browser(base)
+	assert.Equal(t, "reached", b.fetch("GET", server.URL, ""))
+	assert.Equal(t, "CONNECT "+host, proxy.last().Method+" "+proxy.last().Host)
+}

@@ -106,7 +106,7 @@ func (r *Resolver) ExpandTool(builtin string, args map[string]any, from map[stri
 	}
 	switch builtin {
 	case verdict.Exec:
-		return r.ExpandEitherWay(args, doubtful("dir", "env"))
+		return r.commandEitherWay(args, doubtful("dir", "env"))
 	case verdict.HTTP:
 		return requestEitherWay(args, doubtful("method", "headers"))
 	}
@@ -132,19 +132,19 @@ func requestEitherWay(args map[string]any, doubtful []string) (Call, error) {
 	return Call{Steps: []Step{step, bare}}, nil
 }
 
-// ExpandEitherWay is Expand for a command whose tool may ignore the arguments in
+// commandEitherWay expands a command whose tool may ignore the arguments in
 // doubtful. The call has the steps of every reading.
-func (r *Resolver) ExpandEitherWay(args map[string]any, doubtful []string) (Call, error) {
+func (r *Resolver) commandEitherWay(args map[string]any, doubtful []string) (Call, error) {
 	if len(doubtful) == 0 {
 		return r.execCall(args)
 	}
-	call, err := r.ExpandEitherWay(args, doubtful[1:])
-	if err != nil || args[doubtful[0]] == nil {
+	call, err := r.commandEitherWay(args, doubtful[1:])
+	if err != nil {
 		return call, err
 	}
 	without := maps.Clone(args)
 	delete(without, doubtful[0])
-	other, err := r.ExpandEitherWay(without, doubtful[1:])
+	other, err := r.commandEitherWay(without, doubtful[1:])
 	for i := range other.Steps {
 		other.Steps[i].Again = true
 	}

@@ -41,16 +41,25 @@ func guarded(model *http.Transport, listed bool) *http.Transport {
 		d.Connect = func(_ context.Context, network, address string) (net.Conn, error) { return old(network, address) }
 	}
 	t.Proxy, t.DialContext = nil, d.DialContext
+	if listed && model.Proxy != nil {
+		t.Proxy = func(req *http.Request) (*url.URL, error) {
+			if req.URL.Scheme != "https" {
+				return nil, nil
+			}
+			return model.Proxy(req)
+		}
+	}
 	if len(model.TLSNextProto) > 0 { // its functions lead to the model's own HTTP/2 connections
 		t.TLSNextProto, t.ForceAttemptHTTP2 = nil, model.TLSNextProto["h2"] != nil
 	}
 	return t
 }
 
-// Proxied reports whether the base would hand the request to a proxy. The pools
-// use none, and going round one that the host program asked for is no better.
-func (p *Pools) Proxied(req *http.Request) bool {
-	if p.proxy == nil {
+// Proxied reports whether the base would hand the request to a proxy that could
+// take it elsewhere than was judged. That is any proxy, but for a host that may
+// have any address and whose certificate is checked through the tunnel.
+func (p *Pools) Proxied(req *http.Request, listed bool) bool {
+	if p.proxy == nil || listed && req.URL.Scheme == "https" {
 		return false
 	}
 	proxy, err := p.proxy(req)
@@ -63,4 +72,10 @@ func (p *Pools) For(listed bool) *http.Transport {
 		return p.listed
 	}
 	return p.public
+}
+
+// CloseIdleConnections closes those of both pools.
+func (p *Pools) CloseIdleConnections() {
+	p.public.CloseIdleConnections()
+	p.listed.CloseIdleConnections()
 }

@@ -9,8 +9,8 @@ import (
 	"syscall"
 )
 
-// MaxLoad is the most that [File.Load] holds in memory.
-const MaxLoad = 256 << 20
+// maxLoad is the most that [File.Load] holds in memory.
+const maxLoad = 256 << 20
 
 // A File is a regular file or a folder, to be read only. Unlike an [os.File] it
 // gives no way to change the file's mode, or to reach other files.
@@ -41,14 +41,14 @@ func (f *File) Load() ([]byte, error) {
 		}
 		return all.Bytes(), nil
 	}
-	tooLarge := fmt.Errorf("the file is larger than %d MiB", MaxLoad>>20)
-	if f.info.Size() > MaxLoad {
+	tooLarge := fmt.Errorf("the file is larger than %d MiB", maxLoad>>20)
+	if f.info.Size() > maxLoad {
 		return nil, tooLarge
 	}
 	all.Grow(int(f.info.Size()) + bytes.MinRead)
-	if n, err := all.ReadFrom(io.LimitReader(f.disk, MaxLoad+1)); err != nil {
+	if n, err := all.ReadFrom(io.LimitReader(f.disk, maxLoad+1)); err != nil {
 		return nil, err
-	} else if n > MaxLoad {
+	} else if n > maxLoad {
 		return nil, tooLarge
 	}
 	f.content = bytes.NewReader(all.Bytes())

@@ -1,41 +1,77 @@
 package meter
 
 import (
+	"cmp"
+	"fmt"
+	"slices"
 	"sort"
 
-	"github.com/quagmt/udecimal"
 	"golang.org/x/text/currency"
 
 	"github.com/stilegate/stilegate/policy"
 	"github.com/stilegate/stilegate/verdict"
 )
 
-// Usage counts tokens by what they cost. No token is in two of its fields.
-type Usage struct{ Input, CacheRead, CacheWrite, Output int64 }
-
-var (
-	million   = udecimal.MustFromUint64(1e6, 0)
-	millionth = udecimal.MustFromUint64(1, 6)
-	// Tokens is the price at which a cost is the number of tokens.
-	Tokens = policy.Price{Unit: "tokens", Input: million, Output: million, CacheRead: million, CacheWrite: million}
-)
-
-// Cost returns the usage in the price's unit.
-func (u Usage) Cost(p policy.Price) verdict.Amount {
-	return p.Input.Mul64(uint64(u.Input)).Add(p.CacheRead.Mul64(uint64(u.CacheRead))).
-		Add(p.CacheWrite.Mul64(uint64(u.CacheWrite))).Add(p.Output.Mul64(uint64(u.Output))).Mul(millionth)
+// Counts reports whether a budget's unit is one that calls to models use up:
+// tokens or money. The error says why this call's share cannot be told.
+func (r *Request) Counts(unit string) (bool, error) {
+	if _, priced := r.priceIn(unit); priced {
+		return true, nil
+	}
+	if _, err := currency.ParseISO(unit); err != nil && unit != perToken.Unit && !r.policy.PricesIn(unit) {
+		return false, nil
+	}
+	return true, cmp.Or(r.untold, fmt.Errorf(
+		"the model has no price in %s, so its cost cannot be told: use a model that the policy's prices list", unit))
 }
 
-// IsMoney reports whether a budget's unit is one in which models have a price.
-func IsMoney(p *policy.Policy, unit string) bool {
-	_, err := currency.ParseISO(unit)
-	return err == nil || p.PricesIn(unit)
+func (r *Request) priceIn(unit string) (policy.Price, bool) {
+	for _, price := range r.prices {
+		if price.Unit == unit {
+			return price, true
+		}
+	}
+	return policy.Price{}, false
 }
 
-// A Purse is what is left of a budget, and the model's price in its unit.
+// A Purse is a charge in a unit that counts, and what is left of its budget.
 type Purse struct {
-	Price policy.Price
-	Left  verdict.Amount
+	Charge *verdict.Charge
+	Left   verdict.Amount
+}
+
+// Reserve fits the request into its purses, and sets each charge to the most
+// that it can then cost. It returns the body to send in place of text.
+func (r *Request) Reserve(purses []Purse, text string) (string, error) {
+	if r.reserved = len(purses) > 0; !r.reserved {
+		return text, nil
+	}
+	cost := func(u usage, p Purse) verdict.Amount {
+		price, _ := r.priceIn(p.Charge.Budget.Unit)
+		return u.cost(price)
+	}
+	r.fit(func(u usage) bool {
+		return !slices.ContainsFunc(purses, func(p Purse) bool { return cost(u, p).Cmp(p.Left) > 0 })
+	})
+	for _, p := range purses {
+		p.Charge.Amount = cost(r.estimate(), p)
+	}
+	return r.rewrite(text)
+}
+
+// Costs yields what to charge in each unit, once reading has stopped. A request
+// that the server turned down has used nothing.
+func (r *Request) Costs(yield func(unit string, amount verdict.Amount) bool) {
+	var u usage
+	var reported bool
+	if r.reply != nil {
+		u, reported = r.reply.used()
+	}
+	for _, price := range r.prices {
+		if !reported && !r.reserved || !yield(price.Unit, u.cost(price)) {
+			return
+		}
+	}
 }
 
 // An API refuses a limit above its model's own, which the gate does not know.
@@ -46,20 +82,20 @@ const (
 	usualLimit    = 16_384
 )
 
-// Estimate returns the usage to reserve: all of the output that is allowed.
-func (r *Request) Estimate() Usage {
+// estimate returns the usage to reserve: all of the output that is allowed.
+func (r *Request) estimate() usage {
 	if r.limit == 0 && r.api.limits != nil {
 		return r.upTo(usualLimit)
 	}
 	return r.upTo(r.limit)
 }
 
-func (r *Request) upTo(limit int64) Usage { return Usage{Input: r.input, Output: limit * r.answers} }
+func (r *Request) upTo(limit int64) usage { return usage{Input: r.input, Output: limit * r.answers} }
 
-// Fit lowers the output limit to what every purse can pay. If they cannot pay
-// for the shortest answer, the estimate is of that one.
-func (r *Request) Fit(purses []Purse) {
-	if r.api.limits == nil {
+// fit lowers the output limit to what is payable. If the shortest answer is
+// not, the estimate is of that one.
+func (r *Request) fit(payable func(usage) bool) {
+	if r.api.limits == nil || r.api.signed {
 		return
 	}
 	want := r.limit
@@ -67,12 +103,7 @@ func (r *Request) Fit(purses []Purse) {
 		want = longestAnswer
 	}
 	most := int64(sort.Search(int(min(want, 1<<30)), func(n int) bool {
-		for _, p := range purses {
-			if r.upTo(int64(n)+1).Cost(p.Price).Cmp(p.Left) > 0 {
-				return true
-			}
-		}
-		return false
+		return !payable(r.upTo(int64(n) + 1))
 	}))
 	if most == want {
 		return

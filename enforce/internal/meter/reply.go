@@ -3,18 +3,22 @@ package meter
 import (
 	"bufio"
 	"bytes"
+	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"io"
+	"net/http"
 	"strings"
 
 	"github.com/stilegate/stilegate/enforce/internal/canon"
+	"github.com/stilegate/stilegate/enforce/internal/wire"
 )
 
 // maxEvent is the longest line of a stream, or whole reply, that is read for usage.
 const maxEvent = 64 << 20
 
-// A Reply passes on the body of a model's answer, and notes the usage in it.
-type Reply struct {
+// A reply passes on the body of a model's answer, and notes the usage in it.
+type reply struct {
 	request *Request
 	from    io.Reader
 	lines   *bufio.Reader // nil unless it is a stream
@@ -23,21 +27,24 @@ type Reply struct {
 	err     error
 	hiding  bool // the rest of the current event
 
-	usage           Usage
-	compaction      Usage
+	total           usage
+	compaction      usage
 	reported, final bool
 }
 
-// Watch returns a reader of body, which is server-sent events if stream is set.
-func (r *Request) Watch(body io.Reader, stream bool) *Reply {
-	reply := &Reply{request: r, from: body}
-	if stream {
-		reply.lines = bufio.NewReader(body)
+// Watch returns a reader of body, which is that of resp, and notes the usage in it.
+func (r *Request) Watch(resp *http.Response, body io.Reader) io.Reader {
+	if r.untold != nil || resp.StatusCode/100 != 2 {
+		return body
 	}
-	return reply
+	r.reply = &reply{request: r, from: body}
+	if wire.IsEventStream(resp) {
+		r.reply.lines = bufio.NewReader(body)
+	}
+	return r.reply
 }
 
-func (r *Reply) Read(p []byte) (int, error) {
+func (r *reply) Read(p []byte) (int, error) {
 	if r.lines == nil {
 		n, err := r.from.Read(p)
 		if len(r.text) < maxEvent {
@@ -62,12 +69,12 @@ func (r *Reply) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-func (r *Reply) lineWaits() bool {
+func (r *reply) lineWaits() bool {
 	waiting, _ := r.lines.Peek(r.lines.Buffered())
 	return bytes.IndexByte(waiting, '\n') >= 0
 }
 
-func (r *Reply) nextLine() {
+func (r *reply) nextLine() {
 	for r.text = r.text[:0]; len(r.text) < maxEvent; {
 		part, err := r.lines.ReadSlice('\n')
 		if r.text = append(r.text, part...); !errors.Is(err, bufio.ErrBufferFull) {
@@ -84,7 +91,7 @@ func (r *Reply) nextLine() {
 	r.hiding = r.hiding && len(bytes.TrimSpace(r.text)) > 0
 }
 
-func (r *Reply) event(data []byte) {
+func (r *reply) event(data []byte) {
 	if string(data) == "[DONE]" {
 		r.final = r.reported
 	}
@@ -112,6 +119,23 @@ func (r *Reply) event(data []byte) {
 	}
 }
 
+// frames reads an AWS event stream. A frame has its length, that of its headers,
+// a checksum, the headers, a payload with an event in base64, and a checksum.
+func (r *reply) frames() {
+	const prelude, checksum = 12, 4
+	for rest := r.text; len(rest) >= prelude; {
+		size, headers := int64(binary.BigEndian.Uint32(rest)), int64(binary.BigEndian.Uint32(rest[4:]))
+		if size > int64(len(rest)) || size < prelude+headers+checksum {
+			return
+		}
+		var payload struct{ Bytes []byte }
+		if json.Unmarshal(rest[prelude+headers:size-checksum], &payload) == nil {
+			r.event(payload.Bytes)
+		}
+		rest = rest[size:]
+	}
+}
+
 func object(data []byte) map[string]any {
 	value, _ := canon.ParseString(strings.TrimPrefix(string(data), "\ufeff"))
 	fields, _ := value.(map[string]any)
@@ -119,17 +143,17 @@ func object(data []byte) map[string]any {
 }
 
 // note takes in the usage member of holder, and reports whether it has one.
-func (r *Reply) note(holder map[string]any) bool {
-	usage, _ := holder["usage"].(map[string]any)
-	if !r.usage.update(usage) {
+func (r *reply) note(holder map[string]any) bool {
+	counts, _ := holder["usage"].(map[string]any)
+	if !r.total.update(counts) {
 		return false
 	}
 	r.reported = true
 	// Anthropic leaves what compaction used out of the totals.
-	if iterations, ok := usage["iterations"].([]any); ok {
-		r.compaction = Usage{}
+	if iterations, ok := counts["iterations"].([]any); ok {
+		r.compaction = usage{}
 		for _, item := range iterations {
-			var u Usage
+			var u usage
 			if part, _ := item.(map[string]any); part["type"] == "compaction" && u.update(part) {
 				r.compaction = r.compaction.plus(u)
 			}
@@ -138,44 +162,16 @@ func (r *Reply) note(holder map[string]any) bool {
 	return true
 }
 
-func (u Usage) plus(v Usage) Usage {
-	return Usage{u.Input + v.Input, u.CacheRead + v.CacheRead, u.CacheWrite + v.CacheWrite, u.Output + v.Output}
-}
-
-// update takes the counts that usage has, which are running totals.
-func (u *Usage) update(usage map[string]any) (found bool) {
-	take := func(field *int64, keys ...string) {
-		for _, key := range keys {
-			switch usage[key].(type) {
-			case int64, uint64, float64:
-				*field, found = max(*field, count(usage[key])), true
-			}
-		}
-	}
-	take(&u.Input, "input_tokens", "prompt_tokens")
-	take(&u.Output, "output_tokens", "completion_tokens")
-	// OpenAI counts cached tokens within the input, and Anthropic beside it.
-	for _, key := range [...]string{"input_tokens_details", "prompt_tokens_details"} {
-		if details, ok := usage[key].(map[string]any); ok {
-			u.CacheRead = min(count(details["cached_tokens"]), u.Input)
-			u.CacheWrite = min(count(details["cache_write_tokens"]), u.Input-u.CacheRead)
-			u.Input -= u.CacheRead + u.CacheWrite
-			return found
-		}
-	}
-	take(&u.CacheRead, "cache_read_input_tokens")
-	take(&u.CacheWrite, "cache_creation_input_tokens")
-	return found
-}
-
-// Usage returns what to charge once reading has stopped, and whether the server
+// used returns what to charge once reading has stopped, and whether the server
 // reported all of it. If not, the model may have written up to its limit unseen.
-func (r *Reply) Usage() (u Usage, reported bool) {
-	if r.lines == nil {
+func (r *reply) used() (u usage, reported bool) {
+	if r.request.api.framed {
+		r.frames()
+	} else if r.lines == nil {
 		r.final = r.note(object(r.text))
 	}
-	estimate := r.request.Estimate()
-	if u = r.usage.plus(r.compaction); !r.reported {
+	estimate := r.request.estimate()
+	if u = r.total.plus(r.compaction); !r.reported {
 		u = estimate
 	} else if !r.final {
 		u.Output = max(u.Output, estimate.Output)

@@ -1,88 +1,76 @@
-// Package meter counts the tokens of calls to the Anthropic and OpenAI APIs,
-// and to servers that copy them: what a request may cost, and what it did.
 package meter
 
 import (
 	"encoding/json"
+	"errors"
 	"net/http"
 	"path"
 	"strconv"
 	"strings"
 
 	"github.com/stilegate/stilegate/enforce/internal/canon"
+	"github.com/stilegate/stilegate/policy"
+	"github.com/stilegate/stilegate/verdict"
 )
-
-// An API is one endpoint's way of asking.
-type API struct {
-	suffix string
-	marks  []string // a body has one of these keys; other services have such paths too
-	limits []string // the keys that cap the output, the one to add first
-	least  int64    // the lowest cap that it takes
-	// Free marks an endpoint that is sent the conversation but charges nothing.
-	Free bool
-	// asksUsage marks one whose streams report usage only on request.
-	asksUsage bool
-}
-
-var apis = []API{
-	{suffix: "/messages", marks: []string{"model"}, limits: []string{"max_tokens"}, least: 1},
-	{suffix: "/chat/completions", marks: []string{"messages", "model"}, limits: []string{"max_completion_tokens", "max_tokens"}, least: 1, asksUsage: true},
-	{suffix: "/completions", marks: []string{"model"}, limits: []string{"max_tokens"}, least: 1, asksUsage: true},
-	{suffix: "/responses", marks: []string{"model", "input", "prompt"}, limits: []string{"max_output_tokens"}, least: 16},
-	{suffix: "/responses/compact", marks: []string{"model"}},
-	{suffix: "/embeddings", marks: []string{"model"}},
-	{suffix: "/messages/count_tokens", marks: []string{"model"}, Free: true},
-	{suffix: "/responses/input_tokens", marks: []string{"model", "input"}, Free: true},
-}
-
-// Find returns the API that a request may be for, on whatever host, or nil.
-func Find(method, urlPath string) *API {
-	if !strings.EqualFold(method, http.MethodPost) {
-		return nil
-	}
-	urlPath = strings.ToLower(path.Clean("/" + urlPath))
-	for i := range apis {
-		if strings.HasSuffix(urlPath, apis[i].suffix) {
-			return &apis[i]
-		}
-	}
-	return nil
-}
-
-// Mentioned reports whether a body, not yet parsed, looks like one for the API.
-func (a *API) Mentioned(body string) bool {
-	for _, key := range a.marks {
-		if strings.Contains(body, `"`+key+`"`) {
-			return true
-		}
-	}
-	return false
-}
 
 // A Request is what a call asks of a model.
 type Request struct {
-	Model string
+	policy *policy.Policy
+	prices []policy.Price // in tokens, and in money if the model has one
+	untold error          // why its cost cannot be told
 
-	api      *API
-	body     map[string]any
-	input    int64 // estimated
-	limit    int64 // on each answer; 0 if there is none
-	answers  int64
-	lowered  bool
-	addUsage bool
+	api     *api
+	body    map[string]any
+	input   int64 // estimated
+	limit   int64 // on each answer; 0 if there is none
+	answers int64
+
+	reserved, lowered, addUsage bool
+	reply                       *reply
 }
 
-// Parse reads a request's body. It returns nil if that is not meant for a model.
-func (a *API) Parse(body map[string]any) *Request {
-	marked := false
-	for _, key := range a.marks {
-		marked = marked || body[key] != nil
-	}
-	if !marked || a.Free {
+var (
+	errUnmetered = errors.New("the gate cannot meter this endpoint of a model, so its cost cannot be told: " +
+		"use one that it meters, or have the budget's `when` leave this one out")
+	errUnreadable = errors.New("the request to the model is not valid JSON, so its cost cannot be told")
+)
+
+// Read returns what a request, whose body is text, asks of a model, or nil if
+// it costs nothing of the kind.
+func Read(req *canon.Request, text string, p *policy.Policy) *Request {
+	body, _ := req.JSON.(map[string]any)
+	_, unreadable := req.JSON.(verdict.Unknown)
+	meant := func(a *api) bool { return a.marked(req.Headers, body) || unreadable && a.mentioned(text) }
+	if req.Method != http.MethodPost {
+		if req.Headers["upgrade"] != nil && find(sockets, req.Path, meant) != nil {
+			return &Request{policy: p, untold: errUnmetered}
+		}
 		return nil
 	}
-	r := &Request{api: a, body: body, input: textSize(body, "")/bytesPerToken + 1}
-	r.Model, _ = body["model"].(string)
+	switch a := find(metered, req.Path, meant); {
+	case a == nil:
+		if find(unmetered, req.Path, meant) != nil {
+			return &Request{policy: p, untold: errUnmetered}
+		}
+		return nil
+	case a.free:
+		return nil
+	case unreadable:
+		return &Request{policy: p, untold: errUnreadable}
+	default:
+		return a.read(req.Path, body, p)
+	}
+}
+
+func (a *api) read(urlPath string, body map[string]any, p *policy.Policy) *Request {
+	r := &Request{policy: p, prices: []policy.Price{perToken}, api: a, body: body, input: textSize(body, "")/bytesPerToken + 1}
+	name, _ := body["model"].(string)
+	if urlPath = path.Clean(urlPath); a.modelInPath {
+		name = path.Base(urlPath[:max(len(urlPath)-len(a.suffix), 0)])
+	}
+	if price, ok := p.Price(name); ok && price.Unit != perToken.Unit {
+		r.prices = append(r.prices, price)
+	}
 	r.answers = min(max(count(body["n"]), count(body["best_of"]), 1), 1<<10)
 	for _, key := range a.limits {
 		r.limit = max(r.limit, count(body[key]))
@@ -138,9 +126,9 @@ func (r *Request) thinking() (settings map[string]any, budget int64) {
 	return settings, count(settings["budget_tokens"])
 }
 
-// Rewrite returns the body with the limit that [Request.Fit] chose, and asking
+// rewrite returns the body with the limit that fit chose, and asking
 // for its usage. All other members keep their spelling.
-func (r *Request) Rewrite(body string) (string, error) {
+func (r *Request) rewrite(body string) (string, error) {
 	options, _ := r.body["stream_options"].(map[string]any)
 	r.addUsage = r.api.asksUsage && r.body["stream"] == true && options["include_usage"] != true
 	if !r.lowered && !r.addUsage {

@@ -3,9 +3,7 @@ package wire
 import (
 	"maps"
 	"net/http"
-	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/stilegate/stilegate/enforce/internal/canon"
 )
@@ -35,34 +33,6 @@ func headerValues(req *http.Request) map[string]any {
 		add("host", req.Host)
 	}
 	return all
-}
-
-// members are the arguments of a request, in the order in which they are written.
-var members = [...]string{"method", "url", "headers", "body_sha256", "body"}
-
-func appendArgs(b []byte, args map[string]any) []byte {
-	separator := byte('{')
-	for _, name := range members {
-		if value, given := args[name]; given {
-			b = append(append(append(b, separator, '"'), name...), '"', ':')
-			b, _ = canon.AppendJSON(b, value) // strings always have a JSON form
-			separator = ','
-		}
-	}
-	return append(b, '}')
-}
-
-// isText reports whether the method and the headers of a request are UTF-8.
-// If not, their JSON would say something else.
-func isText(req *http.Request) bool {
-	for _, header := range [...]http.Header{req.Header, req.Trailer} {
-		for name, values := range header {
-			if !utf8.ValidString(name) || slices.ContainsFunc(values, func(v string) bool { return !utf8.ValidString(v) }) {
-				return false
-			}
-		}
-	}
-	return utf8.ValidString(req.Method) && utf8.ValidString(req.Host)
 }
 
 const websocketKey = "sec-websocket-key"

@@ -27,14 +27,18 @@ type piece struct {
 // Gather tries to read all of body, which is that of resp, and reports whether it
 // has. It gives up on a stream, and past limit. all reads the body from its start.
 func Gather(resp *http.Response, body io.Reader, limit int) (all io.Reader, whole bool) {
-	var late <-chan time.Time
 	switch {
 	case resp.StatusCode == http.StatusSwitchingProtocols, IsEventStream(resp), resp.ContentLength > int64(limit):
 		return body, false
-	case resp.ContentLength < 0:
-		late = time.After(patience)
+	case resp.ContentLength >= 0:
+		got := bytes.NewBuffer(make([]byte, 0, resp.ContentLength+bytes.MinRead))
+		if _, err := got.ReadFrom(body); err != nil {
+			return io.MultiReader(got, failing(err)), false
+		}
+		return got, true
 	}
 	var got bytes.Buffer
+	late := time.After(patience)
 	next, buffer := make(chan piece, 1), make([]byte, 32<<10)
 	for got.Len() <= limit {
 		go func() {
@@ -44,7 +48,7 @@ func Gather(resp *http.Response, body io.Reader, limit int) (all io.Reader, whol
 		select {
 		case p := <-next:
 			if got.Write(p.data); p.err != nil {
-				return io.MultiReader(&got, Failing(p.err)), errors.Is(p.err, io.EOF)
+				return io.MultiReader(&got, failing(p.err)), errors.Is(p.err, io.EOF)
 			}
 		case <-late:
 			return io.MultiReader(&got, &pieces{next: func() piece { return <-next }, once: true}, body), false
@@ -53,8 +57,8 @@ func Gather(resp *http.Response, body io.Reader, limit int) (all io.Reader, whol
 	return io.MultiReader(&got, body), false
 }
 
-// Failing returns a reader that has nothing but err.
-func Failing(err error) io.Reader { return &pieces{piece: piece{err: err}} }
+// failing returns a reader that has nothing but err.
+func failing(err error) io.Reader { return &pieces{piece: piece{err: err}} }
 
 // pieces reads what next returns.
 type pieces struct {

@@ -7,37 +7,27 @@ import (
 	"compress/gzip"
 	"compress/zlib"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/stilegate/stilegate/enforce/internal/canon"
 )
 
-const (
-	// maxBody is the most that a request's body may hold, compressed or not.
-	maxBody = 64 << 20
-	// maxJSON leaves a condition room to add to the arguments.
-	maxJSON    = canon.MaxJSONSize - 1<<20
-	maxStandIn = 1 << 20
-)
+// maxBody is the most that a request's body may hold, compressed or not.
+const maxBody = 64 << 20
 
 var errTooLarge = fmt.Errorf("the body is larger than the limit of %d MiB", maxBody>>20)
 
 // A Request is a caller's request with its body in hand.
 type Request struct {
 	Given *http.Request
-	// Text is the body without its Content-Encoding. It need not be UTF-8.
-	Text string
+	// The payload is the body without its Content-Encoding.
+	canon.Payload
 
-	sent    string // the body as it was given
-	standIn string // what JSON holds of a Text that does not fit in it
+	sent string // the body as it was given
 }
 
 // Read reads and closes the body of req. It fails if that cannot be done, and
@@ -57,27 +47,11 @@ func (r *Request) Read(req *http.Request) (*canon.Parsed, error) {
 	if encoding, given := headers["content-encoding"]; given && r.sent != "" {
 		r.Text, refused = decode(r.sent, fmt.Sprint(encoding))
 	}
-	url := req.URL.String()
-	args := &canon.Parsed{Values: map[string]any{"method": req.Method, "url": url, "headers": headers}}
 	if r.Text != "" {
-		args.Values["body"] = r.Text
+		r.Name = "body"
 	}
-	fits := len(r.Text) <= maxJSON && utf8.ValidString(r.Text)
-	if fits {
-		args.JSON = appendArgs(make([]byte, 0, 128+64*len(headers)+len(r.Text)+len(r.Text)/8), args.Values)
-	}
-	if !fits || len(args.JSON) > maxJSON {
-		sum := sha256.Sum256([]byte(r.Text))
-		r.standIn = readable(r.Text)
-		args.Values["body"], args.Values["body_sha256"] = r.standIn, hex.EncodeToString(sum[:])
-		args.JSON = appendArgs(nil, args.Values)
-	}
-	switch args.Err = refused; {
-	case len(args.JSON) > maxJSON:
-		args.JSON, args.Err = nil, errors.New("the URL and headers are too large")
-	case !utf8.ValidString(url) || !isText(req):
-		args.JSON, args.Err = nil, errors.New("the URL or a header is not UTF-8")
-	}
+	args := r.Args(map[string]any{"method": req.Method, "url": req.URL.String(), "headers": headers})
+	args.Err = cmp.Or(args.Err, refused)
 	return args, nil
 }
 
@@ -135,26 +109,4 @@ func decode(body, encoding string) (text string, err error) {
 		err = errors.New("the body is not compressed as its Content-Encoding says")
 	}
 	return text, err
-}
-
-// readable returns the text at the start of a body, for the log and for approvers.
-func readable(body string) string {
-	text := strings.Map(func(r rune) rune {
-		if r == utf8.RuneError || unicode.IsControl(r) && r != '\n' {
-			return ' '
-		}
-		return r
-	}, body[:min(len(body), maxStandIn)])
-	if len(body) > maxStandIn {
-		text += fmt.Sprintf("\n[and %d more bytes]", len(body)-maxStandIn)
-	}
-	return text
-}
-
-// Restore puts the whole body in the place of its stand-in, so that rules and
-// guards see every byte.
-func (r *Request) Restore(args map[string]any) {
-	if r.standIn != "" && args["body"] == r.standIn {
-		args["body"] = r.Text
-	}
 }

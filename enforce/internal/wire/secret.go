@@ -3,18 +3,9 @@ package wire
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
-	"net/url"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
-
-	"golang.org/x/net/http/httpguts"
-
-	"github.com/stilegate/stilegate/policy"
 )
 
 // Secrets are the credentials that a request carries, which its reply may not show.
@@ -22,45 +13,6 @@ type Secrets [][]byte
 
 // minMasked is the length below which a secret would be found in ordinary text.
 const minMasked = 6
-
-// Add reads a credential, anew each time so that it can rotate, and puts it in
-// the place of any header of that name. A relative file starts at root.
-func (s *Secrets) Add(out *Outgoing, credential policy.Credential, root string) error {
-	secret, source := os.Getenv(credential.Env), "the variable "+credential.Env
-	if file := credential.File; file != "" {
-		if source = "the file " + file; !filepath.IsAbs(file) {
-			file = root + string(filepath.Separator) + file
-		}
-		content, err := os.ReadFile(file)
-		if err != nil {
-			return fmt.Errorf("the credential for %s: %w", credential.Host, err)
-		}
-		secret = string(content)
-	}
-	switch secret = strings.TrimSpace(strings.TrimPrefix(secret, "\ufeff")); {
-	case secret == "":
-		return fmt.Errorf("the credential for %s is missing: %s is empty", credential.Host, source)
-	case !httpguts.ValidHeaderFieldValue(secret):
-		return fmt.Errorf("the credential for %s cannot go in a header: %s has several lines or a control character", credential.Host, source)
-	case len(secret) >= minMasked:
-		for _, spelling := range slices.Compact([]string{secret, url.QueryEscape(secret)}) {
-			*s = append(*s, []byte(spelling))
-		}
-	}
-	out.drop(credential.Header)
-	out.own().Set(credential.Header, credential.Prefix+secret)
-	return nil
-}
-
-// Diverted reports whether another host than its own has redirected a request.
-func Diverted(req *http.Request) bool {
-	for from := req.Response; from != nil; from = from.Request.Response {
-		if from.Request == nil || !strings.EqualFold(from.Request.URL.Host, req.URL.Host) {
-			return true
-		}
-	}
-	return false
-}
 
 // mask overwrites each secret with as many stars, so that lengths stay true.
 func (s Secrets) mask(data []byte) []byte {

@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"bytes"
+	"compress/gzip"
 	"fmt"
 	"io"
 	"net/http"
@@ -60,4 +62,25 @@ func TestScreenShowsWhatLiesAcrossTwoPieces(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, first+second, string(passed))
 	assert.Equal(t, []string{"map[a:é]first ", "first half"}, shown)
+}
+
+func TestLimitOfABodyFromBothSides(t *testing.T) {
+	spaces := strings.Repeat(" ", maxBody+1)
+	refusal := func(body io.Reader, encoding string) error {
+		args, err := new(Request).Read(&http.Request{
+			URL: new(url.URL), Body: io.NopCloser(body), Header: http.Header{"Content-Encoding": {encoding}},
+		})
+		require.NoError(t, err)
+		return args.Err
+	}
+	zipped := func(text string) io.Reader {
+		var out bytes.Buffer
+		w, _ := gzip.NewWriterLevel(&out, gzip.BestSpeed)
+		_, _ = io.WriteString(w, text)
+		require.NoError(t, w.Close())
+		return &out
+	}
+	assert.NoError(t, refusal(strings.NewReader(spaces[1:]), "identity"))
+	assert.ErrorContains(t, refusal(strings.NewReader(spaces), "identity"), "64 MiB")
+	assert.ErrorContains(t, refusal(zipped(spaces), "gzip"), "64 MiB")
 }
