@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/stilegate/stilegate/enforce/internal/bell"
 	"github.com/stilegate/stilegate/enforce/internal/edition"
 	"github.com/stilegate/stilegate/enforce/internal/shadow"
 	"github.com/stilegate/stilegate/identity/person"
@@ -58,9 +59,9 @@ func (g *Gate) openVersions(ctx context.Context) error {
 		Sync:    func(ctx context.Context) error { return errors.Join(g.followAll(ctx), g.shadows.Flush(ctx)) },
 	})
 	g.shadows = shadow.Follower{Registry: g.registry, Edition: g.newEdition, Live: g.live, Log: g.log.event}
-	wake := make(chan struct{}, 1)
+	changed := bell.New()
 	g.promotions.Store(1)
-	unwatch := g.registry.Watch(func() { g.promotions.Add(1); signal(wake) }, func() { signal(wake) })
+	unwatch := g.registry.Watch(func() { g.promotions.Add(1); changed.Ring() }, changed.Ring)
 	g.closers = append(g.closers, g.shadows.Close, func() error { unwatch(); return nil })
 
 	switch err := g.takeUp(ctx); {
@@ -78,33 +79,11 @@ func (g *Gate) openVersions(ctx context.Context) error {
 			given.ID().Hash, errGoverned, g.active.Number)
 	}
 	if !g.attached && g.shadows.Follow(ctx) != nil {
-		signal(wake)
+		changed.Ring()
 	}
-	g.watch(func(ctx context.Context) { g.watchRegistry(ctx, wake) })
+	// Changes are taken up even while no call asks for them.
+	g.watch(func(ctx context.Context) { changed.Serve(ctx, time.Second, g.followAll) })
 	return nil
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
-// watchRegistry takes up changes while no call asks for them.
-func (g *Gate) watchRegistry(ctx context.Context, wake <-chan struct{}) {
-	var retry <-chan time.Time
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-wake:
-		case <-retry:
-		}
-		if retry = nil; g.followAll(ctx) != nil {
-			retry = time.After(time.Second)
-		}
-	}
 }
 
 func (g *Gate) followAll(ctx context.Context) error {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/stilegate/stilegate/enforce/internal/bell"
 	"github.com/stilegate/stilegate/store"
 )
 
@@ -30,8 +31,9 @@ type courier struct {
 	cursor, tickets string // its keys
 	sending         chan struct{}
 
-	wake, closing, done chan struct{}
-	abort               context.CancelFunc
+	wake          bell.Bell
+	closing, done chan struct{}
+	abort         context.CancelFunc
 }
 
 func startCourier(s store.Store, sink Sink) *courier {
@@ -39,7 +41,7 @@ func startCourier(s store.Store, sink Sink) *courier {
 	ctx, abort := context.WithCancel(context.Background())
 	c := &courier{
 		store: s, sink: sink, cursor: cursorKeys + name, tickets: ticketKeys + name + "/", sending: make(chan struct{}, maxStuck),
-		wake: make(chan struct{}, 1), closing: make(chan struct{}), done: make(chan struct{}), abort: abort,
+		wake: bell.New(), closing: make(chan struct{}), done: make(chan struct{}), abort: abort,
 	}
 	go c.run(ctx)
 	return c
@@ -55,8 +57,8 @@ func (c *courier) close(patience time.Duration) {
 
 func (c *courier) run(ctx context.Context) {
 	defer close(c.done)
-	defer c.store.Watch(countKey, func(string) { signal(c.wake) })()
-	defer c.store.Watch(c.tickets, func(string) { signal(c.wake) })()
+	defer c.store.Watch(countKey, func(string) { c.wake.Ring() })()
+	defer c.store.Watch(c.tickets, func(string) { c.wake.Ring() })()
 	for {
 		pause, err := c.round(ctx)
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stilegate/stilegate/audit"
+	"github.com/stilegate/stilegate/enforce/internal/bell"
 	"github.com/stilegate/stilegate/store"
 )
 
@@ -23,7 +24,7 @@ type Outbox struct {
 	pending []raised
 	storing sync.Mutex
 
-	wake     chan struct{}
+	wake     bell.Bell
 	stop     context.CancelFunc
 	writer   sync.WaitGroup
 	couriers []*courier
@@ -39,8 +40,9 @@ func Open(s store.Store, syncLog func(context.Context) error, sinks ...Sink) (*O
 		}
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	o := &Outbox{store: s, syncLog: syncLog, flood: flood{}, wake: make(chan struct{}, 1), stop: stop}
-	o.writer.Go(func() { o.write(ctx) })
+	o := &Outbox{store: s, syncLog: syncLog, flood: flood{}, wake: bell.New(), stop: stop}
+	o.writer.Go(func() { o.wake.Serve(ctx, time.Second, o.save) })
+	o.writer.Go(func() { o.endWindows(ctx) })
 	for _, sink := range sinks {
 		o.couriers = append(o.couriers, startCourier(s, sink))
 	}
@@ -52,8 +54,8 @@ func Open(s store.Store, syncLog func(context.Context) error, sinks ...Sink) (*O
 const maxPending = 10_000
 
 // Raise takes an alert about the log's entry with this receipt, which is zero if
-// there is none. It sets ID, Time, Index and Count. It does no
-// I/O, and the alert is stored moments later.
+// there is none. It does no I/O: a copy is stored moments later, with its ID, Time,
+// Index and Count set.
 func (o *Outbox) Raise(a *Alert, receipt audit.Receipt) {
 	own := *a
 	own.ID, own.Time, own.Count = "", o.store.Now(), 1
@@ -73,14 +75,7 @@ func (o *Outbox) queue(alerts ...raised) {
 		} else {
 			o.pending[len(o.pending)-1].Count += r.Count
 		}
-		signal(o.wake)
-	}
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
+		o.wake.Ring()
 	}
 }
 
@@ -90,21 +85,12 @@ func (o *Outbox) endWindow() {
 	o.queue(o.flood.ebb()...)
 }
 
-func (o *Outbox) write(ctx context.Context) {
-	windows := time.NewTicker(window)
-	defer windows.Stop()
-	var retry <-chan time.Time
-	for {
+func (o *Outbox) endWindows(ctx context.Context) {
+	for windows := time.Tick(window); ; o.endWindow() {
 		select {
 		case <-ctx.Done():
 			return
-		case <-windows.C:
-			o.endWindow()
-		case <-o.wake:
-		case <-retry:
-		}
-		if retry = nil; o.save(ctx) != nil {
-			retry = time.After(time.Second)
+		case <-windows:
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stilegate/stilegate/audit"
+	"github.com/stilegate/stilegate/enforce/internal/bell"
 	"github.com/stilegate/stilegate/store"
 )
 
@@ -18,13 +19,8 @@ const sweepPause = 200 * time.Millisecond
 // Watch calls overdue for each report that has not come in time, whichever
 // process bound it, until ctx ends. overdue must conclude the decision.
 func (b *Book[C]) Watch(ctx context.Context, overdue func(context.Context, *Record) error) {
-	changed := make(chan struct{}, 1)
-	defer b.store.Watch(dueKeys, func(string) {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
-	})()
+	changed := bell.New()
+	defer b.store.Watch(dueKeys, func(string) { changed.Ring() })()
 	for {
 		late, next, err := b.sweep(ctx)
 		for _, id := range late {

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/stilegate/stilegate/budget"
+	"github.com/stilegate/stilegate/enforce/internal/bell"
 	"github.com/stilegate/stilegate/store"
 	"github.com/stilegate/stilegate/verdict"
 )
@@ -42,7 +43,7 @@ type Board struct {
 	flying  sync.Mutex
 	flights map[*Flight]struct{}
 
-	wake   chan struct{}
+	wake   bell.Bell
 	close  func()
 	closed atomic.Bool
 }
@@ -51,14 +52,15 @@ type Board struct {
 func Open(s store.Store, hashKey [32]byte, cause func(*verdict.Frozen) error) *Board {
 	b := &Board{
 		store: s, hashKey: hashKey, cause: cause,
-		unsaved: map[target]*verdict.Frozen{}, flights: map[*Flight]struct{}{}, wake: make(chan struct{}, 1),
+		unsaved: map[target]*verdict.Frozen{}, flights: map[*Flight]struct{}{}, wake: bell.New(),
 	}
 	b.view.Store(&map[target]*verdict.Frozen{})
 	b.changes.Store(1)
 	unwatch := s.Watch(keys, func(string) { b.changed() })
 	ctx, cancel := context.WithCancel(context.Background())
 	var follower sync.WaitGroup
-	follower.Go(func() { b.follow(ctx) })
+	// The view stays current while no call asks for it, for the sake of those in flight.
+	follower.Go(func() { b.wake.Serve(ctx, 50*time.Millisecond, b.refresh) })
 	b.close = func() {
 		unwatch()
 		cancel()
@@ -80,26 +82,7 @@ func (b *Board) Close() error {
 
 func (b *Board) changed() {
 	b.changes.Add(1)
-	select {
-	case b.wake <- struct{}{}:
-	default:
-	}
-}
-
-// follow keeps the view current while no call asks for it, for the sake of those in flight.
-func (b *Board) follow(ctx context.Context) {
-	var retry <-chan time.Time
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-b.wake:
-		case <-retry:
-		}
-		if retry = nil; b.refresh(ctx) != nil {
-			retry = time.After(50 * time.Millisecond)
-		}
-	}
+	b.wake.Ring()
 }
 
 // Covering returns a freeze that covers a session or one of its ancestors, or

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/stilegate/stilegate/enforce/internal/bell"
 	"github.com/stilegate/stilegate/enforce/internal/edition"
 	"github.com/stilegate/stilegate/enforce/internal/facts"
 	"github.com/stilegate/stilegate/enforce/internal/judge"
@@ -40,12 +41,12 @@ type Shadow struct {
 	reaches map[Grant]*edition.Reach
 	found   registry.Tally // and not yet stored
 
-	wake chan struct{}
+	wake bell.Bell
 	stop func()
 }
 
 func (f *Follower) start(number int, e *edition.Edition) *Shadow {
-	s := &Shadow{number: number, gate: f, edition: e, reaches: map[Grant]*edition.Reach{}, wake: make(chan struct{}, 1)}
+	s := &Shadow{number: number, gate: f, edition: e, reaches: map[Grant]*edition.Reach{}, wake: bell.New()}
 	tools := append([]string{"", verdict.HTTP, verdict.Exec, verdict.FileRead, verdict.FileWrite}, e.Policy.ToolNames()...)
 	s.readsCalls = slices.ContainsFunc(tools, func(name string) bool { return e.Policy.Tool(name).ReadsCalls() })
 	for _, fact := range f.Live {
@@ -78,10 +79,7 @@ func (s *Shadow) Offer(t *judge.Trial, c *Call) {
 	first := len(s.queue) == 1
 	s.mu.Unlock()
 	if first {
-		select {
-		case s.wake <- struct{}{}:
-		default:
-		}
+		s.wake.Ring()
 	}
 }
 
