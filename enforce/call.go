@@ -10,23 +10,6 @@ import (
 // A Call is one call that the gate has let through. End it exactly once.
 type Call struct{ call call }
 
-// A Hook lets an adapter take part in a call. Any field may be nil.
-type Hook struct {
-	// Check sees the arguments after any conditions, before a person is asked,
-	// and must not change them. Its error denies the call: as it says if it is a
-	// [*Refusal], and otherwise by guard:args, with its text kept out of the log.
-	Check func(args map[string]any) error
-	// Paths returns the files that the arguments may name. guard:self denies the
-	// call if one is the gate's own.
-	Paths func(args map[string]any) []string
-	// Meanings returns the absolute paths that the tool could take a path for, if
-	// it may not start at Config.Root. What the call reads or writes must be
-	// within its scope in each meaning too.
-	Meanings func(path string) []string
-	// Waits is called when a held call starts to wait under [WaitForApproval].
-	Waits func(*Refusal)
-}
-
 // Begin admits, judges, reserves for and records a call. If the call may run,
 // act on [Call.Args] under [Call.Context], and then call [Call.End]. Otherwise
 // the error is a [*Refusal], or the error of ctx if that had already ended.

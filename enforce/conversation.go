@@ -29,6 +29,7 @@ type conversation struct {
 
 	// paired is set for a sender and for one that has a sender: they hold on to each other.
 	paired bool
+	stored bool // it was read from the store, and has no session
 }
 
 func (talk *conversation) context(ctx context.Context) context.Context {
@@ -58,7 +59,7 @@ func (e *Evaluator) conversation(ctx context.Context, l *line.Line) (*conversati
 		return nil, err
 	}
 	isNew := e.current[l.Session] != talk
-	if goesOn && last.session == nil && key == last.conversationKey {
+	if goesOn && last.stored && key == last.conversationKey {
 		merged, err := last.facts.Under(talk.given)
 		if err != nil {
 			return nil, err

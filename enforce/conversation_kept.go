@@ -51,7 +51,7 @@ func (e *Evaluator) kept(ctx context.Context, id string) (talk *conversation, _ 
 			return errors.New("the session's last line is not stored in format 1")
 		}
 		known, err := facts.Parse(kept.Facts)
-		talk = &conversation{conversationKey: conversationKey{id, kept.Task, kept.Parent, kept.Agent}, facts: known}
+		talk = &conversation{conversationKey: conversationKey{id, kept.Task, kept.Parent, kept.Agent}, facts: known, stored: true}
 		return err
 	})
 	return talk, err

@@ -82,8 +82,6 @@ func (e *Evaluator) judge(ctx context.Context, l *line.Line) (answer Answer, err
 	if refusal, ok := errors.AsType[*Refusal](err); ok {
 		answer.Decision = refusal.Decision
 		return answer, refusal.cause
-	} else if errors.Is(err, ErrNoCall) {
-		return e.denial(guard.Session, err)
 	} else if err != nil {
 		return e.denial(guard.Fault, err)
 	}

@@ -127,11 +127,7 @@ func (c *call) await(ctx context.Context) bool {
 	if c.Decision.Verdict != verdict.Escalate || c.held == nil || ctx.Value(waitKey{}) == nil {
 		return false
 	}
-	for _, hook := range c.hooks {
-		if hook.Waits != nil {
-			hook.Waits(c.refusal())
-		}
-	}
+	c.announceWait()
 	flight := c.gate.freezes.Fly(ctx, c.session.lineage)
 	defer flight.Land()
 	_, err := c.gate.Inbox().Wait(flight, c.held.ID)

@@ -21,7 +21,7 @@ func (c *call) describe() (*approval.Held, error) {
 	s, d := c.session, &c.Decision
 	h := &approval.Held{
 		Time: c.Action.Time.UTC(), Party: approval.Party{Agent: c.Action.Agent, Session: s.id}, Task: s.task,
-		Tool: c.Action.Tool, Args: c.Judged, Changed: c.Changed,
+		Tool: c.tool, Args: c.Judged, Changed: c.Changed,
 		Rule: d.Rule, Reason: d.Reason, Severity: d.Severity, Policy: c.Edition.Policy.ID(),
 		Labels: c.Action.Session.Labels, Carried: c.Action.Carried, Recent: s.recent.List(), Needs: c.Needs(),
 	}

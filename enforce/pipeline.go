@@ -2,14 +2,12 @@ package enforce
 
 import (
 	"context"
-	"errors"
 	"sync/atomic"
 	"time"
 
 	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/budget"
 	"github.com/stilegate/stilegate/enforce/internal/freeze"
-	"github.com/stilegate/stilegate/enforce/internal/guard"
 	"github.com/stilegate/stilegate/enforce/internal/judge"
 	"github.com/stilegate/stilegate/enforce/internal/shadow"
 	"github.com/stilegate/stilegate/verdict"
@@ -137,41 +135,6 @@ func (c *call) decide(ctx context.Context, g *Gate) {
 		c.reserve() // budgets
 		c.hold()    // for people, or use their approval
 	})
-}
-
-// vet lets the hooks object to a call that could still run.
-func (c *call) vet() {
-	before := c.Decision.Verdict
-	c.guardHookPaths()
-	for _, hook := range c.hooks {
-		if hook.Meanings != nil {
-			c.CheckMeanings(hook.Meanings)
-		}
-		if hook.Check == nil || c.Refused() {
-			continue
-		}
-		err := hook.Check(c.Action.Args)
-		if refusal, ok := errors.AsType[*Refusal](err); ok {
-			c.Tighten(&refusal.Decision)
-		} else if err != nil {
-			c.Fault = err // it may quote an argument
-			c.Tighten(guard.BadArgs(errors.New("they do not fit the tool")))
-		}
-	}
-	c.vetoed = c.Decision.Verdict != before
-}
-
-func (c *call) guardHookPaths() {
-	for _, hook := range c.hooks {
-		if hook.Paths == nil || c.Refused() {
-			continue
-		}
-		for _, path := range hook.Paths(c.Action.Args) {
-			if resolved, err := c.Edition.Resolver.Path(path); err == nil { // or else it is no file
-				c.GuardFile(resolved)
-			}
-		}
-	}
 }
 
 func (c *call) noteRecent() {

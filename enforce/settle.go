@@ -39,7 +39,7 @@ func (c *call) end(o *outcome) (withheld bool, err error) {
 	entry := audit.Outcome{Time: o.at, Decision: c.receipt.ID, Status: o.status(), Size: max(o.size, int64(len(o.result)))}
 	var kept audit.Content
 	learnErr := c.learn(ctx, o, &entry, &kept)
-	c.session.memory.Finish(c.Action.Tool, c.hash, o.fingerprint(), entry.Status != audit.NoEffect)
+	c.session.memory.Finish(c.tool, c.hash, o.fingerprint(), entry.Status != audit.NoEffect)
 	err = c.settle(ctx, o, &entry, &kept)
 	if c.traced != nil {
 		shielded(func() { c.traced(entry.Status) })
@@ -94,7 +94,7 @@ func (c *call) learn(ctx context.Context, o *outcome, entry *audit.Outcome, kept
 }
 
 func (c *call) origin() taint.Origin {
-	origin := taint.Origin{Tool: c.Action.Tool, Time: c.Action.Time}
+	origin := taint.Origin{Tool: c.tool, Time: c.Action.Time}
 	if c.receipt.ID != (audit.ID{}) {
 		origin.Decision = c.receipt.ID.String()
 	}
