@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
@@ -52,11 +51,7 @@ func relayTo(front *sdk.Server, revision string) {
 // server. Client, gateway and server are a process each, on standard input and output.
 func gateway(b *bench) {
 	dir, server := b.folder(), must(os.Executable())
-	program := filepath.Join(dir, "stilegate")
-	build := exec.Command("go", "build", "-o", program, "./cmd/stilegate")
-	build.Dir = strings.TrimSpace(string(must(exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/stilegate/stilegate").Output())))
-	build.Stderr = os.Stderr
-	check(build.Run())
+	program := b.program()
 	check(os.WriteFile(filepath.Join(dir, "stilegate.yaml"), []byte(`
 name: bench
 default: allow

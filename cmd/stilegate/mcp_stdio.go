@@ -13,6 +13,9 @@ import (
 func tuneForRelay() (restore func()) {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(400) // the heap is small, and nearly all of it garbage
+		if os.Getenv("GOMEMLIMIT") == "" {
+			debug.SetMemoryLimit(256 << 20) // but not five times a large message
+		}
 	}
 	in, inErr := os.Stdin.Stat()
 	out, outErr := os.Stdout.Stat()

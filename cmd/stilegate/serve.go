@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -93,13 +94,22 @@ func (o *serveOptions) complete(cmd *cobra.Command) error {
 		o.MCP = &mcp.Config{Servers: servers}
 	}
 	if given("tls-cert") {
-		pair, err := tls.LoadX509KeyPair(o.certificate, o.key)
+		pair, err := o.keyPair(cmd.Context())
 		if err != nil {
 			return fmt.Errorf("the TLS certificate: %w", err)
 		}
 		o.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}
 	}
 	return nil
+}
+
+func (o *serveOptions) keyPair(ctx context.Context) (tls.Certificate, error) {
+	certificate, err := readText(ctx, o.certificate, 1<<20)
+	key, keyErr := readText(ctx, o.key, 1<<20)
+	if err = cmp.Or(err, keyErr); err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(certificate, key)
 }
 
 func (o *serveOptions) open(ctx context.Context, config enforce.Config) (*enforce.Gate, error) {

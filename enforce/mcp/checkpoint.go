@@ -52,6 +52,7 @@ type errand struct {
 	args         any
 	check        func(args map[string]any) error
 	paths        func(args map[string]any) []string
+	meanings     func(path string) []string
 	// send does it once with the judged arguments. It is called again only to
 	// answer a result that asks for input.
 	send func(f *flight, judged json.RawMessage, r reply) (sdk.Result, error)
@@ -125,7 +126,7 @@ func (f *flight) next(ctx context.Context, req sdk.Request) (turn, error) {
 }
 
 func (f *flight) fly(r reply) (sdk.Result, error) {
-	call, err := f.begin(f.tool, f.args, enforce.Hooks{Check: f.check, Paths: f.paths})
+	call, err := f.begin(f.tool, f.args, enforce.Hook{Check: f.check, Paths: f.paths, Meanings: f.meanings})
 	if err != nil {
 		return nil, err
 	}
@@ -141,19 +142,18 @@ func (f *flight) fly(r reply) (sdk.Result, error) {
 }
 
 // begin waits for a held call's answer while the client is there, and at most for the configured time.
-func (f *flight) begin(tool string, args any, hooks enforce.Hooks) (*enforce.Call, error) {
-	ctx, giveUp := f.ctx, f.cancel
+func (f *flight) begin(tool string, args any, hook enforce.Hook) (*enforce.Call, error) {
 	var undo []func() bool
-	hooks.Waits = func(held *enforce.Refusal) {
+	hook.Waits = func(held *enforce.Refusal) {
 		f.progress(sdk.ProgressNotificationParams{Message: fmt.Sprintf("Waiting for a person to approve %s (%s).", held.ID, held.Rule)})
 		if presence, ok := f.round.Load().ctx.Value(presenceKey{}).(context.Context); ok {
-			undo = append(undo, context.AfterFunc(presence, giveUp))
+			undo = append(undo, context.AfterFunc(presence, f.cancel))
 		}
 		if f.wait != 0 {
-			undo = append(undo, time.AfterFunc(f.wait, giveUp).Stop)
+			undo = append(undo, time.AfterFunc(f.wait, f.cancel).Stop)
 		}
 	}
-	call, err := f.gate.BeginWith(enforce.WaitForApproval(ctx), tool, args, hooks)
+	call, err := f.gate.Begin(enforce.WaitForApproval(f.ctx), tool, args, hook)
 	for _, stop := range undo {
 		stop()
 	}

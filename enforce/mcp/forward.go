@@ -72,7 +72,7 @@ func (g *Gateway) callTool(ctx context.Context, req *sdk.CallToolRequest) (*sdk.
 	var judgedBy *tool
 	u := e.from
 	return g.passTool(ctx, req, errand{
-		tool: req.Params.Name, server: u.Name, args: req.Params.Arguments, paths: u.locale.paths,
+		tool: req.Params.Name, server: u.Name, args: req.Params.Arguments, paths: u.locale.paths, meanings: u.locale.meanings,
 		check: func(args map[string]any) error {
 			if judgedBy = u.offer.Load().tools[e.name]; judgedBy == nil {
 				return errors.New("the server no longer has it")
@@ -180,7 +180,7 @@ func (g *Gateway) subscribe(ctx context.Context, req *sdk.SubscribeRequest) erro
 	if u == nil {
 		return sdk.ResourceNotFoundError(req.Params.URI)
 	}
-	_, err := g.pass(ctx, req, reply{}, resourceErrand(Subscribe, u.Name, req.Params.URI, func(f *flight, judged resourceArgs, _ reply) (sdk.Result, error) {
+	_, err := g.pass(ctx, req, reply{}, resourceErrand(toolSubscribe, u.Name, req.Params.URI, func(f *flight, judged resourceArgs, _ reply) (sdk.Result, error) {
 		return u.forward(f, func(ctx context.Context, l *link, _ sdk.Meta) (sdk.Result, error) {
 			if _, known := u.subscribed.Load(judged.URI); !known && u.subscriptions.Load() >= maxSubscriptions {
 				return nil, f.unsent(fmt.Errorf("the gateway is at its limit of %d subscriptions to server %q", maxSubscriptions, u.Name))

@@ -114,7 +114,7 @@ func TestSeveralServers(t *testing.T) {
 
 func TestAServerCannotTakeAReservedName(t *testing.T) {
 	s := newShop(current)
-	for _, name := range []string{"file.write", "http", mcp.ReadResource} {
+	for _, name := range []string{"file.write", "http", "resources/read"} {
 		s.tool(name, func(context.Context, *sdk.CallToolRequest) *sdk.CallToolResult { return text("ran") })
 	}
 	a := newRig(t, `roles: {clerk: {tools: [resources/read, mcp__http], write: ["**"], hosts: [example.com]}}`).front(s.overHTTP(t, "shop")).connect(current, nil)

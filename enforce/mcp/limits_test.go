@@ -84,3 +84,65 @@ func TestAServerThatStopsReadingHoldsNothingUp(t *testing.T) {
 	require.NoError(t, r.gateway.Close())
 	assert.Less(t, time.Since(began), patient)
 }
+
+func TestAPathMustBeInScopeWhereverTheServerStartsIt(t *testing.T) {
+	const rules = "roles: {clerk: {tools: [echo], read: ['**']}}\ntools: {echo: {reads: args.path}}"
+	r, server := newRig(t, rules), process(current)
+	server.Dir, server.Env["HOME"] = r.dir, t.TempDir()
+	a := r.front(server).connect(current, nil)
+	a.runs("echo", `{"path": "notes.txt"}`)
+	a.runs("echo", `{"path": "~notes.txt"}`)
+	assert.Contains(t, a.fails("echo", `{"path": "~/notes.txt"}`), "guard:scope")
+
+	server.Args = []string{t.TempDir()} // a folder that it serves
+	a = r.front(server).connect(current, nil)
+	assert.Contains(t, a.fails("echo", `{"path": "notes.txt"}`), "guard:scope")
+	a.runs("echo", fmt.Sprintf(`{"path": %q}`, filepath.Join(r.dir, "notes.txt")))
+}
+
+func TestRoundsOfQuestionsAtTheLimitAndPastIt(t *testing.T) {
+	s, options := newShop(current), saying(nil)
+	s.tool("ask", func(_ context.Context, req *sdk.CallToolRequest) *sdk.CallToolResult {
+		if asked := req.Params.RequestState; fmt.Sprintf(`{"times":%d}`, len(asked)) != string(req.Params.Arguments) {
+			return &sdk.CallToolResult{RequestState: asked + "x", InputRequests: sdk.InputRequestMap{"more": &sdk.ElicitParams{Message: "More?"}}}
+		}
+		return text("enough")
+	})
+	options.MultiRoundTrip = &sdk.MultiRoundTripOptions{Disabled: true}
+	a := newRig(t, "").front(s.overHTTP(t, "shop")).connect(current, options)
+	for times, want := range map[int]string{32: "enough", 33: "more than 32 times"} {
+		for call := (&sdk.CallToolParams{Name: "ask", Arguments: map[string]int{"times": times}}); ; {
+			result, err := a.CallTool(t.Context(), call)
+			require.NoError(t, err)
+			if result.RequestState == "" {
+				assert.Contains(t, textOf(result), want)
+				break
+			}
+			call.RequestState, call.InputResponses = result.RequestState, sdk.InputResponseMap{"more": &sdk.ElicitResult{Action: "decline"}}
+		}
+	}
+}
+
+func TestSubscriptionsAtTheLimitAndPastIt(t *testing.T) {
+	t.Parallel()
+	a := newRig(t, "").front(process(earlier)).connect(earlier, nil)
+	subscribe := func(i int) error {
+		return a.Subscribe(t.Context(), &sdk.SubscribeParams{URI: fmt.Sprint("file:///", i)})
+	}
+	for i := range 10_000 {
+		require.NoError(t, subscribe(i))
+	}
+	require.ErrorContains(t, subscribe(10_000), "limit of 10000 subscriptions")
+	assert.NoError(t, subscribe(0))
+}
+
+func TestARequestOverHTTPAtTheLimitAndPastIt(t *testing.T) {
+	r := newRig(t, "").front(process(current))
+	const start = `{"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": "` + earlier + `", "capabilities": {}}}`
+	for size, want := range map[int]int{17 << 20: http.StatusOK, 17<<20 + 1: http.StatusRequestEntityTooLarge} {
+		resp, err := post(t.Context(), r.url(), "", "", start+strings.Repeat(" ", size-len(start)))
+		require.NoError(t, err)
+		assert.Equal(t, want, resp.StatusCode)
+		require.NoError(t, resp.Body.Close())
+	}
+}

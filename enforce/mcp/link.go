@@ -57,7 +57,7 @@ func (l *link) suspects() (flights []*flight) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, f := range l.flights {
-		if !l.shared && f.tool != Complete && f.tool != Subscribe {
+		if !l.shared && f.tool != toolComplete && f.tool != toolSubscribe {
 			flights = append(flights, f)
 		}
 	}
@@ -77,12 +77,12 @@ func (l *link) client() *sdk.Client {
 		ResourceUpdatedHandler:     func(ctx context.Context, r *sdk.ResourceUpdatedNotificationRequest) { u.updated(ctx, r.Params.URI) },
 	}
 	// A server that is told of an ability may come to rely on it.
-	if anyRoleHas(u.gateway.gate, Elicit) {
+	if anyRoleHas(u.gateway.gate, toolElicit) {
 		options.ElicitationHandler = func(ctx context.Context, r *sdk.ElicitRequest) (*sdk.ElicitResult, error) {
 			return askFor[*sdk.ElicitResult](ctx, l, r.Params)
 		}
 	}
-	if anyRoleHas(u.gateway.gate, Sample) {
+	if anyRoleHas(u.gateway.gate, toolSample) {
 		options.Capabilities.Sampling = new(sdk.SamplingCapabilities)
 		options.CreateMessageWithToolsHandler = func(ctx context.Context, r *sdk.CreateMessageWithToolsRequest) (*sdk.CreateMessageWithToolsResult, error) {
 			return askFor[*sdk.CreateMessageWithToolsResult](ctx, l, r.Params)
@@ -184,10 +184,10 @@ func (l *link) meta(f *flight, token string) sdk.Meta {
 		return meta
 	}
 	able := map[string]struct{}{}
-	if f.elicits && f.session.Reaches(Elicit) {
+	if f.elicits && f.session.Reaches(toolElicit) {
 		able["elicitation"] = struct{}{}
 	}
-	if f.samples && f.session.Reaches(Sample) {
+	if f.samples && f.session.Reaches(toolSample) {
 		able["sampling"] = struct{}{}
 	}
 	meta[sdk.MetaKeyClientCapabilities] = able

@@ -24,15 +24,15 @@ func narrow(s *enforce.Session, list sdk.Result) {
 		list.Cacheable = private
 		list.Tools = slices.DeleteFunc(list.Tools, func(t *sdk.Tool) bool { return t.Description == withheldMark || outside(t.Name) })
 	case *sdk.ListPromptsResult:
-		if list.Cacheable = private; outside(GetPrompt) {
+		if list.Cacheable = private; outside(toolGetPrompt) {
 			list.Prompts, list.NextCursor = []*sdk.Prompt{}, ""
 		}
 	case *sdk.ListResourcesResult:
-		if list.Cacheable = private; outside(ReadResource) {
+		if list.Cacheable = private; outside(toolReadResource) {
 			list.Resources, list.NextCursor = []*sdk.Resource{}, ""
 		}
 	case *sdk.ListResourceTemplatesResult:
-		if list.Cacheable = private; outside(ReadResource) {
+		if list.Cacheable = private; outside(toolReadResource) {
 			list.ResourceTemplates, list.NextCursor = []*sdk.ResourceTemplate{}, ""
 		}
 		list.ResourceTemplates = slices.DeleteFunc(list.ResourceTemplates, func(t *sdk.ResourceTemplate) bool { return t.URITemplate == anyResource })

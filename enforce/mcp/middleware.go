@@ -102,7 +102,7 @@ func (m *middleware) judgeSubscriptions(ctx context.Context, req sdk.Request) er
 	}
 	for _, uri := range uris {
 		granted := func(*flight, resourceArgs, reply) (sdk.Result, error) { return nil, nil }
-		if _, err := m.pass(ctx, req, reply{}, resourceErrand(Subscribe, "", uri, granted)); err != nil {
+		if _, err := m.pass(ctx, req, reply{}, resourceErrand(toolSubscribe, "", uri, granted)); err != nil {
 			return onWire(err)
 		}
 	}

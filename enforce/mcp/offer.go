@@ -194,7 +194,7 @@ func (u *upstream) shownAs(name string) string {
 
 func reserved(name string) bool {
 	switch name {
-	case ReadResource, Subscribe, GetPrompt, Complete, Elicit, Sample:
+	case toolReadResource, toolSubscribe, toolGetPrompt, toolComplete, toolElicit, toolSample:
 		return true
 	}
 	return canon.BuiltIn(name)

@@ -88,7 +88,7 @@ func (l locale) meanings(word string) (paths []string) {
 		add(word)
 		return paths
 	}
-	if rest, ok := strings.CutPrefix(word, "~"); ok && l.home != "" {
+	if rest, ok := strings.CutPrefix(word, "~"); ok && l.home != "" && (rest == "" || os.IsPathSeparator(rest[0])) {
 		add(l.home + rest)
 	}
 	for _, folder := range l.folders {

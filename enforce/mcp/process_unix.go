@@ -18,14 +18,14 @@ func startFamily(cmd *exec.Cmd) (kill func(), err error) {
 	if _, err := keeper.StdinPipe(); err == nil && keeper.Start() == nil { // an image may have no shell
 		group = keeper.Process.Pid
 	}
-	signal := func(s syscall.Signal) error { return syscall.Kill(-cmp.Or(group, cmd.Process.Pid), s) }
+	tell := func(s syscall.Signal) error { return syscall.Kill(-cmp.Or(group, cmd.Process.Pid), s) }
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: group}
-	cmd.Cancel = func() error { return signal(syscall.SIGTERM) }
+	cmd.Cancel = func() error { return tell(syscall.SIGTERM) }
 	if err := cmd.Start(); err != nil {
 		if group != 0 {
 			_, _ = keeper.Process.Kill(), keeper.Wait() // the first error is the cause
 		}
 		return nil, err
 	}
-	return func() { _, _ = signal(syscall.SIGKILL), keeper.Wait() }, nil // the group may be empty
+	return func() { _, _ = tell(syscall.SIGKILL), keeper.Wait() }, nil // the group may be empty
 }

@@ -46,7 +46,7 @@ type stop struct {
 // converse sends the errand, and again with the client's answers for as long as
 // the server asks. The server's own state never reaches the client.
 func (f *flight) converse(r reply) (sdk.Result, error) {
-	for range maxRounds {
+	for asked := 0; ; asked++ {
 		result, err := f.send(f, f.call.Args(), r)
 		if err != nil {
 			return nil, err
@@ -55,12 +55,14 @@ func (f *flight) converse(r reply) (sdk.Result, error) {
 		if questions == nil && state == "" {
 			return result, nil
 		}
+		if asked == maxRounds {
+			return nil, refused{fmt.Errorf("the server asked for input more than %d times", maxRounds)}
+		}
 		r.state = state
 		if r.answers, err = f.ask(f.call.Context(), questions, []*flight{f}); err != nil {
 			return nil, err
 		}
 	}
-	return nil, refused{fmt.Errorf("the server asked for input more than %d times", maxRounds)}
 }
 
 func inputOf(result sdk.Result) (questions sdk.InputRequestMap, state string) {
@@ -115,7 +117,7 @@ func (f *flight) mayAsk(question sdk.InputRequest) error {
 	switch tool, err := toolFor(question); {
 	case err != nil:
 		return err
-	case tool == Elicit && !f.elicits || tool == Sample && !f.samples:
+	case tool == toolElicit && !f.elicits || tool == toolSample && !f.samples:
 		return refused{fmt.Errorf("the server asked for input by %s, which the client does not support", tool)}
 	case !f.session.Reaches(tool):
 		return refused{fmt.Errorf("the server asked the client for input, and %s is outside the session's scope", tool)}
@@ -139,9 +141,9 @@ func (c *checkpoint) resume(ctx context.Context, req sdk.Request, r reply, tool 
 func toolFor(input any) (string, error) {
 	switch input.(type) {
 	case *sdk.ElicitParams, *sdk.ElicitResult:
-		return Elicit, nil
+		return toolElicit, nil
 	case *sdk.CreateMessageParams, *sdk.CreateMessageWithToolsParams, *sdk.CreateMessageResult, *sdk.CreateMessageWithToolsResult: //nolint:staticcheck // servers still sample
-		return Sample, nil
+		return toolSample, nil
 	}
 	return "", errRoots
 }
@@ -158,7 +160,7 @@ func (f *flight) judgeAnswers(answers sdk.InputResponseMap) (judged sdk.InputRes
 		if err != nil {
 			return nil, err
 		}
-		call, err := f.begin(tool, map[string]any{"server": f.server, "tool": f.tool, "answer": answer}, enforce.Hooks{})
+		call, err := f.begin(tool, map[string]any{"server": f.server, "tool": f.tool, "answer": answer}, enforce.Hook{})
 		if err != nil {
 			return nil, err
 		}

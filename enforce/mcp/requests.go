@@ -112,7 +112,7 @@ func isSeparator(c rune) bool { return c == '/' || c == '\\' }
 
 func (c *checkpoint) passResource(ctx context.Context, req *sdk.ReadResourceRequest, server string, send sender[resourceArgs]) (*sdk.ReadResourceResult, error) {
 	p := req.Params
-	t, err := c.pass(ctx, req, reply{p.InputResponses, p.RequestState}, resourceErrand(ReadResource, server, p.URI, send))
+	t, err := c.pass(ctx, req, reply{p.InputResponses, p.RequestState}, resourceErrand(toolReadResource, server, p.URI, send))
 	if err != nil {
 		return nil, onWire(err)
 	}
@@ -136,7 +136,7 @@ func (c *checkpoint) passPrompt(ctx context.Context, req *sdk.GetPromptRequest, 
 	if args.Arguments == nil {
 		args.Arguments = map[string]string{}
 	}
-	t, err := c.pass(ctx, req, reply{p.InputResponses, p.RequestState}, typed(GetPrompt, server, args, func(judged promptArgs) error {
+	t, err := c.pass(ctx, req, reply{p.InputResponses, p.RequestState}, typed(toolGetPrompt, server, args, func(judged promptArgs) error {
 		if judged.Name != p.Name {
 			return errCondition
 		}
@@ -160,7 +160,7 @@ type completeArgs struct {
 
 func (c *checkpoint) passComplete(ctx context.Context, req *sdk.CompleteRequest, server string, send sender[completeArgs]) (*sdk.CompleteResult, error) {
 	p := req.Params
-	t, err := c.pass(ctx, req, reply{}, typed(Complete, server, completeArgs{server, p.Ref, p.Argument, p.Context}, func(judged completeArgs) error {
+	t, err := c.pass(ctx, req, reply{}, typed(toolComplete, server, completeArgs{server, p.Ref, p.Argument, p.Context}, func(judged completeArgs) error {
 		if judged.Ref == nil || p.Ref == nil || *judged.Ref != *p.Ref {
 			return errCondition
 		}

@@ -55,6 +55,7 @@ func LoadServers(path string) ([]Server, error) {
 // A listed is a server as clients write it. They have many keys of their own.
 type listed struct {
 	Type, Command, Cwd      string
+	EnvFile                 string
 	URL, ServerURL, HTTPURL string
 	Args                    []word
 	Env, Headers            map[string]word
@@ -86,6 +87,9 @@ func parseServers(text []byte) (servers []Server, err error) {
 	}
 	if !utf8.Valid(text) {
 		return nil, errors.New("it is not UTF-8: save it as that")
+	}
+	if len(bytes.TrimSpace(text)) == 0 {
+		return nil, errors.New("it is empty")
 	}
 	tree, err := hujson.Parse(append(text, '\n'))
 	if err != nil {
@@ -139,6 +143,9 @@ func checkKeys(tree *hujson.Value) error {
 }
 
 func (l *listed) fill(s *Server) (err error) {
+	if l.EnvFile != "" {
+		return errors.New(`its envFile would not be read: list the variables in its "env", as ${NAME}`)
+	}
 	expand := func(text word) string {
 		return placeholder.ReplaceAllStringFunc(string(text), func(match string) string {
 			name, fallback, hasFallback := strings.Cut(match[2:len(match)-1], ":-")

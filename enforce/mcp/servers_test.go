@@ -1,6 +1,8 @@
 package mcp
 
 import (
+	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -39,30 +41,51 @@ func TestServersFile(t *testing.T) {
 
 func TestBadServersFile(t *testing.T) {
 	for text, want := range map[string]string{
-		``:                                   "not JSON",
-		"{\n  \"mcpServers\": {\n    a: 1}}": "line 3",
-		`[]`:                                 `"mcpServers"`,
-		`{"mcpServers": {"a": {}}}`:          `server "a": it needs either a command or a url`,
-		`{"mcpServers": {"a": {"command": "x", "args": "-y"}}}`:           "args cannot have a JSON string",
-		`{"mcpServers": {"a": {"command": "x", "args": [null]}}}`:         "cannot have a JSON null",
-		`{"mcpServers": {"a": {"command": "x", "args": ["${NOT_SET}"]}}}`: "${NOT_SET} names no variable",
-		`{"mcpServers": {"a": {"url": "example.com"}}}`:                   "http://",
-		`{"mcpServers": {"a": {"url": "http://a", "type": "ws"}}}`:        `type "ws"`,
-		`{"mcpServers": {"a": {"command": "x"}, "a": {"command": "y"}}}`:  `"a" is repeated`,
-		"{\"mcpServers\": {\"a\": {\"command\": \"caf\xe9\"}}}":           "UTF-8",
-		strings.Repeat("[", 1<<20):                                        "limit",
+		``: "it is empty",
+		`{"mcpServers": {"a": {"command": "x", "envFile": ".env"}}}`:            "envFile",
+		`{"mcpServers": {"a": {"url": "http://a", "headers": {"Key": "k\n"}}}}`: `header "Key"`,
+		"{\n  \"mcpServers\": {\n    a: 1}}":                                    "line 3",
+		`[]`:                                                                    `"mcpServers"`,
+		`{"mcpServers": {"a": {}}}`:                                             `server "a": it needs either a command or a url`,
+		`{"mcpServers": {"a": {"command": "x", "args": "-y"}}}`:                 "args cannot have a JSON string",
+		`{"mcpServers": {"a": {"command": "x", "args": [null]}}}`:               "cannot have a JSON null",
+		`{"mcpServers": {"a": {"command": "x", "args": ["${NOT_SET}"]}}}`:       "${NOT_SET} names no variable",
+		`{"mcpServers": {"a": {"url": "example.com"}}}`:                         "http://",
+		`{"mcpServers": {"a": {"url": "http://a", "type": "ws"}}}`:              `type "ws"`,
+		`{"mcpServers": {"a": {"command": "x"}, "a": {"command": "y"}}}`:        `"a" is repeated`,
+		"{\"mcpServers\": {\"a\": {\"command\": \"caf\xe9\"}}}":                 "UTF-8",
+		strings.Repeat("[", 1<<20):                                              "limit",
 	} {
 		_, err := parseServers([]byte(text))
 		assert.ErrorContains(t, err, want)
 	}
 }
 
+func TestLimitsOfTheServersFile(t *testing.T) {
+	const one = `{"mcpServers": {"a": {"command": "x"}}, "more": [%s]}`
+	for most, fill := range map[int]func(n int) string{
+		16 << 20: func(n int) string { return strings.Repeat(" ", n-len(one)+len("%s")) },
+		100_000:  func(n int) string { return strings.Repeat("[],", n-4) },
+	} {
+		_, err := parseServers(fmt.Appendf(nil, one, fill(most)))
+		require.NoError(t, err)
+		_, err = parseServers(fmt.Appendf(nil, one, fill(most+1)))
+		assert.ErrorContains(t, err, "limit of 16 MiB and 100,000")
+	}
+}
+
 func FuzzServersFile(f *testing.F) {
 	f.Add([]byte(serversFile))
+	f.Add([]byte(`{"servers": {"a": {"command": "x", "args": [1, "${A:-b}"], "env": {"A": true}}}}`))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		servers, _ := parseServers(text)
+		servers, err := parseServers(text)
 		for _, s := range servers {
 			require.NoError(t, s.check())
+		}
+		if json.Valid(text) { // then a comment, a byte-order mark and other line ends change nothing
+			same, sameErr := parseServers([]byte("\ufeff// mine\r\n" + strings.ReplaceAll(string(text), "\n", "\r\n")))
+			require.Equal(t, err == nil, sameErr == nil)
+			require.Equal(t, servers, same)
 		}
 	})
 }

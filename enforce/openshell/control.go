@@ -79,7 +79,7 @@ func (h *Hooks) change(ctx context.Context, op *operation) (d verdict.Decision, 
 	if err != nil {
 		return d, misfit{err}
 	}
-	call, err := h.gate.BeginWith(session, tool, text, enforce.Hooks{Check: func(judged map[string]any) error {
+	call, err := h.gate.Begin(session, tool, text, enforce.Hook{Check: func(judged map[string]any) error {
 		if canon.Hash(tool, judged) != canon.Hash(tool, args) {
 			return errConditions
 		}

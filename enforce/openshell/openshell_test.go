@@ -246,3 +246,9 @@ func TestOpenRefusesAnIncompleteConfiguration(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestAnEventPastTheLimitIsAnError(t *testing.T) {
+	s := lab(t)
+	_, err := s.call(s.as("middleware", "sb-1"), middleware, "EvaluateHttpRequest", request("PUT", "api.example.com", "/", strings.Repeat("x", 5<<20), ""))
+	assert.ErrorContains(t, err, "larger than max")
+}

@@ -69,9 +69,9 @@ func (s *Server) evaluate(v *visit, body object) (*evaluated, error) {
 		return nil, *body.err
 	}
 	var d verdict.Decision
-	if ctx, err := s.sessionFor(v, &q); err == nil {
-		defer v.release(ctx)
-		d = s.gate.CheckWith(ctx, q.tool, q.args, q.facts)
+	if ctx, lease, err := s.sessionFor(v, &q); err == nil {
+		defer v.release(lease)
+		d = s.gate.Check(ctx, q.tool, q.args)
 	} else if refusal, ok := errors.AsType[*enforce.Refusal](err); ok {
 		d = refusal.Decision
 	} else {

@@ -28,7 +28,7 @@ func (s *Server) decide(v *visit, body object) (any, error) {
 		o.need("id")
 		q.agent = verdict.Agent{ID: o.text("id"), Role: o.text("role"), Level: o.count("level")}
 	}
-	config := enforce.BindConfig{Enforcer: v.Agent.ID, Facts: q.facts}
+	config := enforce.BindConfig{Enforcer: v.Agent.ID}
 	if text := body.text("within"); text != "" {
 		var err error
 		if config.Within, err = time.ParseDuration(text); err != nil || config.Within <= 0 || config.Within > 7*24*time.Hour {
@@ -38,11 +38,11 @@ func (s *Server) decide(v *visit, body object) (any, error) {
 	if *body.err != nil {
 		return nil, *body.err
 	}
-	ctx, err := s.sessionFor(v, &q)
+	ctx, lease, err := s.sessionFor(v, &q)
 	if err != nil {
 		return nil, err
 	}
-	defer v.release(ctx)
+	defer v.release(lease)
 	return s.gate.Bind(ctx, q.tool, q.args, config)
 }
 

@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"net/http"
 	"slices"
@@ -84,7 +85,7 @@ func (v *visit) release(l *pool.Lease) {
 
 // sessionFor leases the session that a question is about. It is the one place
 // that believes what a body says of agents and facts.
-func (s *Server) sessionFor(v *visit, q *question) (*pool.Lease, error) {
+func (s *Server) sessionFor(v *visit, q *question) (context.Context, *pool.Lease, error) {
 	own := v.own
 	asked := pool.Key{Owner: v.ID, Agent: q.agent, Session: cmp.Or(q.session, q.agent.ID), Task: q.task}
 	if q.agent.ID == "" || q.agent.ID == own.Agent.ID {
@@ -93,14 +94,23 @@ func (s *Server) sessionFor(v *visit, q *question) (*pool.Lease, error) {
 	}
 	switch {
 	case asked == own && len(q.facts) == 0:
-		return v.ctx, nil
+		return v.ctx, v.ctx, nil
 	case len(v.Enforces) == 0:
-		return nil, fail(http.StatusForbidden, "the credential is that of agent %q: only an enforcer can name another agent, role, level, session or task, or state facts", own.Agent.ID)
+		return nil, nil, fail(http.StatusForbidden, "the credential is that of agent %q: only an enforcer can name another agent, role, level, session or task, or state facts", own.Agent.ID)
 	case !slices.Contains(v.Enforces, "*") && !slices.Contains(v.Enforces, asked.Agent.Role):
-		return nil, fail(http.StatusForbidden, "the credential enforces the roles %q, and not %q: the request must give the agent's role", v.Enforces, asked.Agent.Role)
+		return nil, nil, fail(http.StatusForbidden, "the credential enforces the roles %q, and not %q: the request must give the agent's role", v.Enforces, asked.Agent.Role)
 	case v.frozen != nil:
-		return nil, v.frozen
+		return nil, nil, v.frozen
 	}
 	// An enforcer's facts hold for all whom it speaks for.
-	return s.sessions.Get(v.ctx.Context, asked, v.facts)
+	lease, err := s.sessions.Get(v.ctx.Context, asked, v.facts)
+	if err != nil || len(q.facts) == 0 {
+		return lease, lease, err
+	}
+	ctx, err := lease.Session().WithFacts(lease, q.facts)
+	if err != nil {
+		lease.Release()
+		return nil, nil, fail(http.StatusBadRequest, "the facts cannot be used: %w", err)
+	}
+	return ctx, lease, nil
 }

@@ -74,7 +74,8 @@ func read(_ context.Context, path string) (jwt.Keyfunc, error) {
 	}
 	set, err := keyfunc.NewJWKSetJSON(data)
 	if err != nil {
-		return nil, err
+		cause, _, _ := strings.Cut(err.Error(), "\n") // the other lines say only that it failed
+		return nil, errors.New("it is no PEM public key, and no JSON Web Key Set: " + cause)
 	}
 	return set.Keyfunc, nil
 }
