@@ -77,7 +77,7 @@ func (c *call) learn(ctx context.Context, o *outcome, entry *audit.Outcome, kept
 	if lesson.NoEffect {
 		entry.Status = audit.NoEffect
 	}
-	labels := append(lesson.Labels, o.labels...)
+	labels := slices.Concat(lesson.Labels, o.labels)
 	if len(labels) == 0 && len(lesson.Memories) == 0 {
 		return nil
 	}
