@@ -54,6 +54,11 @@ func (w *workshop) put(name, text string) {
 }
 
 func (w *workshop) command(args ...string) *enforce.Cmd {
+	if args[0] == "python3" && os.Getenv("CI") != "true" {
+		if _, err := exec.LookPath(args[0]); err != nil {
+			w.t.Skip(err)
+		}
+	}
 	return w.Command(w.ctx, args[0], args[1:]...)
 }
 

@@ -27,6 +27,7 @@ func Needs(p *policy.Policy, root string) (analysis.Resolver, error) {
 	if err = errors.Join(err, lruErr); err != nil {
 		return nil, err
 	}
+	resolver = resolver.Remembering()
 	programs := programs{files}
 	catalogue := p.Written().Tools
 	var needs []analysis.Need

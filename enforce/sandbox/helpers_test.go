@@ -88,8 +88,13 @@ func (f *fixture) shell(script string, args ...string) Command {
 	return Command{Path: "/bin/sh", Args: append([]string{"sh", "-c", script, "sh"}, args...), Dir: f.dir}
 }
 
-// try returns what a script printed on both streams.
+// try returns what a script printed on both streams. It skips a test whose script needs a missing program.
 func (f *fixture) try(script string, args ...string) (string, error) {
+	for _, program := range []string{"python3", "git"} {
+		if slices.Contains(strings.FieldsFunc(script, func(r rune) bool { return r == ' ' || r == ';' }), program) {
+			need(f, program)
+		}
+	}
 	var out bytes.Buffer
 	cmd := f.shell(script, args...)
 	cmd.Stdout, cmd.Stderr = &out, &out

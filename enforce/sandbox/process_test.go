@@ -196,7 +196,6 @@ func TestKernelRefusesForksPastTheLimit(t *testing.T) {
 
 func TestEverydayTools(t *testing.T) {
 	eachMode(t, func(f *fixture) {
-		need(f, "git")
 		assert.Equal(f, "first", f.sh(`set -e; cd out; git init -q .; echo a >a; git add a
 			git -c user.name=n -c user.email=n@example.com commit -qm first; git status --short; git log --format=%s`))
 		assert.Equal(f, "ok", f.python(`import asyncio, sqlite3, ssl, subprocess, tempfile

@@ -49,6 +49,9 @@ func Host(name string) (host string, addr netip.Addr, err error) {
 	case last[0] > '9':
 		return name, addr, nil
 	}
+	if addr, err := netip.ParseAddr(name); err == nil { // it takes only the standard spelling
+		return name, addr, nil
+	}
 	if addr = inetAton(name); addr.IsValid() {
 		return addr.String(), addr, nil
 	}

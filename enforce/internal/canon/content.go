@@ -97,7 +97,7 @@ func (r *Request) deriveJSON() error {
 		r.JSON, r.hasJSON = value, true
 		return nil
 	}
-	if !errors.Is(err, errManyContainers) && json.Valid([]byte(body)) {
+	if !errors.Is(err, errManyValues) && json.Valid([]byte(body)) {
 		return fmt.Errorf("the body is ambiguous JSON: %w", err)
 	}
 	// A lenient server takes the first of several values, or forgives a comma.

@@ -14,9 +14,10 @@ const (
 	maxNumberLen = 400
 	// An object of seven bytes takes fifty times that in memory, so size alone bounds too little.
 	maxContainers = 1_000_000
+	maxItems      = 10_000_000 // past the first few of each list; more than MaxJSONSize can hold
 )
 
-var errManyContainers = errors.New("there are more than 1,000,000 objects and lists")
+var errManyValues = errors.New("there are more than 1,000,000 objects and lists, or 10,000,000 items")
 
 // A jsonError is worded only on demand: [Result] meets one in every plain text.
 type jsonError struct {
@@ -57,7 +58,7 @@ type parser struct {
 	at   int
 	err  error
 
-	containers int
+	containers, items int
 }
 
 func (p *parser) fail(cause string) {
@@ -123,7 +124,7 @@ func (p *parser) container(bracket byte, depth int) any {
 	case depth > maxJSONDepth:
 		p.fail(fmt.Sprintf("nesting is deeper than %d levels", maxJSONDepth))
 	case p.containers > maxContainers:
-		p.err, p.at = errManyContainers, len(p.text)
+		p.err, p.at = errManyValues, len(p.text)
 	case bracket == '{':
 		return p.object(depth)
 	default:
@@ -172,6 +173,10 @@ func (p *parser) array(depth int) []any {
 	}
 	items := append(make([]any, 0, n), short[:n]...)
 	for ; more; more = p.take(',') {
+		if p.items++; p.items > maxItems {
+			p.err, p.at = errManyValues, len(p.text)
+			return nil
+		}
 		if len(items) == cap(items) { // append would grow a long list by quarters
 			items = slices.Grow(items, len(items))
 		}

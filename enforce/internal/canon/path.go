@@ -141,7 +141,7 @@ func (r *Resolver) link(path string) (target string, err error) {
 	if err == nil && info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) != 0 {
 		target, err = r.files.readlink(path)
 	}
-	if err == nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+	if err == nil || os.IsNotExist(err) || errors.Is(err, syscall.ENOTDIR) {
 		return target, nil
 	}
 	// The cause alone: the whole error would quote the path.

@@ -79,3 +79,16 @@ func TestNamesTakeTheSpellingOfTheirFolder(t *testing.T) {
 	assert.Equal(t, r.root+"/secret", r.listedAs(r.root+"/SECRET"))
 	assert.Equal(t, r.root+"/NEW", r.listedAs(r.root+"/NEW"))
 }
+
+func TestOnlyARememberingResolverMissesANewLink(t *testing.T) {
+	r := tree(t, "a", "old -> a")
+	quick := r.Remembering()
+	leads := func(r *Resolver, name string) string {
+		path, err := r.Path(name)
+		require.NoError(t, err)
+		return filepath.Base(path)
+	}
+	assert.Equal(t, []string{"a", "new", "new"}, []string{leads(quick, "old"), leads(quick, "new"), leads(r, "new")})
+	require.NoError(t, os.Symlink("a", r.root+"/new"))
+	assert.Equal(t, []string{"a", "new", "a"}, []string{leads(quick, "old"), leads(quick, "new"), leads(r, "new")})
+}

@@ -178,3 +178,9 @@ func TestLimitOfAURLFromBothSides(t *testing.T) {
 	_, err = requestStep(map[string]any{"url": longest + "a"})
 	assert.ErrorContains(t, err, "1048576 bytes")
 }
+
+func TestABodyOfTooManyValuesIsUnknown(t *testing.T) {
+	s, err := requestStep(map[string]any{"url": "https://example.com", "body": "[" + strings.Repeat("1,", maxItems+8) + "1]"})
+	require.NoError(t, err)
+	assert.Equal(t, verdict.Unknown{}, s.JSON)
+}
