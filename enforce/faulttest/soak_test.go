@@ -64,6 +64,7 @@ func (o *office) round(t *testing.T, random *rand.Rand, length time.Duration) (t
 		})
 	}
 	callers.Wait()
+	require.NoError(t, o.gate.Log().Flush(t.Context())) // or its buffers would be measured
 	assert.Len(t, o.ran(), 8, "each tool has run")
 	o.witness = witness{}
 	return int(done.Load())
