@@ -139,6 +139,7 @@ func (s *Session) beginFlush() (t *tally, owing bool) {
 		t = &tally{session: s, calls: maps.Clone(s.calls)}
 		t.loop, _ = s.loop.MarshalBinary() // never fails
 		s.unsaved = false
+		s.othersCounts.Add(-1) // the store will tell of this write too
 		if s.batch == 0 {
 			s.batch = rand.Uint64() | 1
 		}
@@ -161,10 +162,7 @@ func (t *tally) write(tx store.Tx) error {
 		if t.damaged = decode(data, &old); t.damaged != nil {
 			return nil
 		}
-		if old.Batch != s.batch {
-			old.Added = nil
-		}
-		t.total = plus(old.Calls, minus(minus(t.calls, s.saved), old.Added))
+		t.total = plus(old.before(s.batch), minus(t.calls, s.saved))
 	}
 	data = t.encode()
 	t.sum = xxhash.Sum64(data)
@@ -177,6 +175,7 @@ func (t *tally) end(stored bool) {
 	defer s.mu.Unlock()
 	if !stored {
 		s.unsaved = true
+		s.othersCounts.Add(1)
 		s.enqueue()
 		return
 	}
@@ -186,7 +185,23 @@ func (t *tally) end(stored bool) {
 	s.saved, s.savedSum, s.batch = t.total, t.sum, 0
 }
 
-// readCounts loads a session that nobody is using yet.
+// refreshCounts takes in what other processes have counted.
+func (s *Session) refreshCounts(ctx context.Context) error {
+	s.flushing.Lock()
+	defer s.flushing.Unlock()
+	writes := s.othersCounts.Load()
+	if writes <= 0 {
+		return nil
+	}
+	if err := s.manager.store.View(ctx, s.readCounts); err != nil {
+		return fmt.Errorf("session: reading counts: %w", err)
+	}
+	s.othersCounts.Add(-writes)
+	return nil
+}
+
+// readCounts puts the stored counts beneath those that are still to be written.
+// The caller holds s.flushing, or nobody is using s yet.
 func (s *Session) readCounts(r store.Reader) error {
 	var c counts
 	if found, err := get(r, countsPrefix+s.id, &c); !found {
@@ -194,6 +209,10 @@ func (s *Session) readCounts(r store.Reader) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.calls, s.saved = maps.Clone(c.Calls), c.Calls
+	saved := c.before(s.batch)
+	s.calls, s.saved, s.savedSum = plus(saved, minus(s.calls, s.saved)), saved, 0
+	if s.unsaved {
+		return nil
+	}
 	return s.loop.UnmarshalBinary(c.Loop)
 }

@@ -23,6 +23,14 @@ type counts struct {
 	Added map[string]int `json:"added"`
 }
 
+// before returns the calls without what the write named batch added, if that was the last.
+func (c *counts) before(batch uint64) map[string]int {
+	if c.Batch != batch {
+		return c.Calls
+	}
+	return minus(c.Calls, c.Added)
+}
+
 // encode returns the tally as stored [counts]. Every busy session is written
 // twice a second, and encoding/json would take as long as the store does.
 func (t *tally) encode() []byte {

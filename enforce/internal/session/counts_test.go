@@ -29,6 +29,34 @@ func TestCountsOfAnyNameAddUpAcrossWriters(t *testing.T) {
 	})
 }
 
+func TestAnIdleProcessSeesWhatAnotherCounted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		shared := store.NewMemory()
+		here := start(t, shared)
+		idle, busy := here.resume(chat), start(t, shared).resume(chat)
+		for n := 1; n <= 3; n++ {
+			busy.Finish("refund", 1, 1, true)
+			time.Sleep(time.Second)
+			assert.Equal(t, map[string]int{"refund": n}, look(t, idle).Calls)
+			assert.True(t, idle.Looping(1, n))
+		}
+
+		here.lying.Store(true)
+		idle.Finish("refund", 1, 1, true)
+		for _, lying := range []bool{true, true, false} {
+			time.Sleep(time.Second)
+			assert.Equal(t, map[string]int{"refund": 4}, look(t, idle).Calls)
+			assert.Equal(t, map[string]int{"refund": 4}, look(t, busy).Calls)
+			here.lying.Store(lying)
+		}
+
+		idle.Finish("refund", 1, 1, true)
+		time.Sleep(time.Second)
+		here.down.Store(true)
+		assert.Equal(t, map[string]int{"refund": 5}, look(t, idle).Calls, "its own write is not read back")
+	})
+}
+
 func TestDamagedCountsKeepNoOthersBack(t *testing.T) {
 	shared := store.NewMemory()
 	p := start(t, shared)
@@ -36,7 +64,7 @@ func TestDamagedCountsKeepNoOthersBack(t *testing.T) {
 	require.NoError(t, shared.Update(t.Context(), func(tx store.Tx) error { return tx.Put(countsPrefix+damaged.id, []byte("?"), 0) }))
 	damaged.Finish("read", 1, 1, true)
 	p.resume(chat).Finish("read", 1, 1, true)
-	require.ErrorContains(t, p.Manager.Close(), "stored session")
+	require.ErrorContains(t, p.Close(), "stored session")
 	assert.Equal(t, map[string]int{"read": 1}, look(t, start(t, shared).resume(chat)).Calls)
 }
 

@@ -74,7 +74,7 @@ func NewManager(st store.Store, secret [32]byte) *Manager {
 		wake:    make(chan struct{}, 1),
 		open:    map[string]*Session{},
 	}
-	m.unwatch = st.Watch(headPrefix, m.changed)
+	m.unwatch = st.Watch("session/", m.changed)
 	var ctx context.Context
 	ctx, m.stop = context.WithCancel(context.Background())
 	m.worker.Go(func() { m.work(ctx) })
@@ -140,9 +140,12 @@ func (m *Manager) changed(key string) {
 	if key == "" {
 		for _, s := range m.open {
 			s.notices.Add(1)
+			s.othersCounts.Add(1)
 		}
 	} else if s := m.open[strings.TrimPrefix(key, headPrefix)]; s != nil {
 		s.notices.Add(1)
+	} else if s := m.open[strings.TrimPrefix(key, countsPrefix)]; s != nil {
+		s.othersCounts.Add(1)
 	}
 }
 

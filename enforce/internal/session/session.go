@@ -14,12 +14,13 @@ import (
 // A Session is one conversation's memory. It is safe for concurrent use.
 type Session struct {
 	// What every call uses comes first, and so shares a few cache lines.
-	view      atomic.Pointer[state] // what calls see: stored, and then pending
-	notices   atomic.Uint64         // of changes to the head
-	heeded    atomic.Uint64         // notices before the head was last read
-	readers   atomic.Int32          // between Fill and Done
-	unwatched atomic.Bool           // closed, though a call may still be ending
-	hasNews   atomic.Bool           // see kin
+	view         atomic.Pointer[state] // what calls see: stored, and then pending
+	notices      atomic.Uint64         // of changes to the head
+	heeded       atomic.Uint64         // notices before the head was last read
+	readers      atomic.Int32          // between Fill and Done
+	othersCounts atomic.Int32          // writes of the counts by others, not yet read
+	unwatched    atomic.Bool           // closed, though a call may still be ending
+	hasNews      atomic.Bool           // see kin
 
 	// mu is never held while the store is in use.
 	mu      sync.Mutex
@@ -84,6 +85,11 @@ func (s *Session) Fill(ctx context.Context, to *verdict.Session, names []string)
 	}
 	if s.stale() {
 		if err := s.refresh(ctx); err != nil {
+			return err
+		}
+	}
+	if s.othersCounts.Load() > 0 {
+		if err := s.refreshCounts(ctx); err != nil {
 			return err
 		}
 	}
