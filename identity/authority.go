@@ -36,20 +36,18 @@ type Options struct {
 	// Lifetime is how long a signed grant is good, by default an hour. A token
 	// can be accepted for at least half of it.
 	Lifetime time.Duration
-	// Now is the clock, by default the store's.
-	Now func() time.Time
 	// Log, if set, is told of each "rotation" to a key and each "revocation"
 	// once it is stored, and of each "renewal" and "reinstatement" before, which its error stops.
 	Log func(change string, s Subject) error
 }
 
 // An Authority issues, accepts and revokes grants. All that share a store and a
-// secret are one authority. It is safe for use by many goroutines.
+// secret are one authority, on the store's clock. It is safe for use by many
+// goroutines.
 type Authority struct {
 	store    store.Store
 	mac      mac
 	lifetime time.Duration
-	now      func() time.Time
 	log      func(string, Subject) error
 	stop     func()
 	seen     *seenChains
@@ -82,10 +80,7 @@ func Open(ctx context.Context, s store.Store, o Options) (*Authority, error) {
 	if o.Lifetime != 0 && o.Lifetime < 4*time.Second {
 		return nil, errors.New("identity: a grant's lifetime is at least 4 seconds")
 	}
-	a := &Authority{store: s, mac: newMAC(o.Secret), lifetime: cmp.Or(o.Lifetime, time.Hour), now: o.Now, log: o.Log}
-	if a.now == nil {
-		a.now = s.Now
-	}
+	a := &Authority{store: s, mac: newMAC(o.Secret), lifetime: cmp.Or(o.Lifetime, time.Hour), log: o.Log}
 	if a.log == nil {
 		a.log = func(string, Subject) error { return nil }
 	}

@@ -92,7 +92,7 @@ func (a *Authority) extend(ctx context.Context, from lineage, l Link) (lineage, 
 }
 
 func (a *Authority) unended(until time.Time) error {
-	if !until.IsZero() && !a.now().Before(until) {
+	if !until.IsZero() && !a.store.Now().Before(until) {
 		return refuse(ErrExpired, "the grant ended at %s", stamp(until))
 	}
 	return nil
@@ -144,7 +144,7 @@ func (g *Grant) fresh(ctx context.Context) (*held, error) {
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	now := a.now()
+	now := a.store.Now()
 	signer, key, err := a.signingKey()
 	switch {
 	case err != nil && g.signed != nil && now.Before(g.signed.Expires()) && a.trust(g.signed.authority) == nil:

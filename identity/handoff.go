@@ -47,7 +47,7 @@ func (a *Authority) Invite(ctx context.Context, l Link, p Parcel) (string, error
 	if err != nil {
 		return "", err
 	}
-	return a.offer(ctx, startChain(key), signer, statement{kind: kindInvite, expires: a.now().Add(a.lifetime), Link: line.links[0]}, p)
+	return a.offer(ctx, startChain(key), signer, statement{kind: kindInvite, expires: a.store.Now().Add(a.lifetime), Link: line.links[0]}, p)
 }
 
 func (a *Authority) offer(ctx context.Context, c *Chain, key crypto.Signer, s statement, p Parcel) (_ string, err error) {
@@ -63,14 +63,14 @@ func (a *Authority) offer(ctx context.Context, c *Chain, key crypto.Signer, s st
 }
 
 func (a *Authority) keepFor(expires time.Time) time.Duration {
-	return max(expires.Sub(a.now()), 0) + clockSlack
+	return max(expires.Sub(a.store.Now()), 0) + clockSlack
 }
 
 // Verify is [Verifier.Verify] with the authority's present keys. It also refuses
 // a token of which any link is revoked.
 func (a *Authority) Verify(ctx context.Context, token string) (*Chain, error) {
 	c, err := a.verify(ctx, token)
-	return unexpired(c, err, a.now())
+	return unexpired(c, err, a.store.Now())
 }
 
 func (a *Authority) verify(ctx context.Context, token string) (*Chain, error) {
@@ -153,7 +153,7 @@ func (a *Authority) defaultKey(l *Link) (crypto.Signer, int) {
 	a.mu.RLock()
 	defer a.mu.RUnlock()
 	for generation, info := range slices.Backward(a.keys) {
-		if info.retired(a.now()) {
+		if info.retired(a.store.Now()) {
 			break
 		}
 		if key := a.derive(forAgentKey, generation, l.Agent); key.public == l.Key {

@@ -26,6 +26,13 @@ type fleet struct {
 	here, there *Authority
 }
 
+type storeAt struct {
+	store.Store
+	now *time.Time
+}
+
+func (s storeAt) Now() time.Time { return *s.now }
+
 func newFleet(t testing.TB) *fleet {
 	f := &fleet{TB: t, store: store.NewMemory(), now: time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)}
 	f.here, f.there = f.open(Options{}), f.open(Options{})
@@ -33,8 +40,8 @@ func newFleet(t testing.TB) *fleet {
 }
 
 func (f *fleet) open(o Options) *Authority {
-	o.Secret, o.Now = [32]byte{1}, func() time.Time { return f.now }
-	a := must(Open(ctx, f.store, o))
+	o.Secret = [32]byte{1}
+	a := must(Open(ctx, storeAt{f.store, &f.now}, o))
 	f.Cleanup(a.Close)
 	return a
 }

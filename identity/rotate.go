@@ -102,7 +102,7 @@ func (a *Authority) addKey(ctx context.Context, signer crypto.Signer, overlap ti
 		case known, !force && signer == nil && len(keys) > 0:
 			return nil
 		}
-		now := a.now().UTC()
+		now := a.store.Now().UTC()
 		for i := range keys {
 			if !keys[i].retired(now.Add(overlap)) {
 				keys[i].Retires = now.Add(overlap)
@@ -135,7 +135,7 @@ func (a *Authority) trustLocked(key PublicKey) error {
 		return errOtherAuthority(key)
 	case a.revokedKeys > 0 && a.revoked[KeySubject(key)]:
 		return refuse(errRevoked, "the authority's key %s", key)
-	case !a.keys[generation].Retires.IsZero() && a.keys[generation].retired(a.now()):
+	case !a.keys[generation].Retires.IsZero() && a.keys[generation].retired(a.store.Now()):
 		return refuse(ErrExpired, "the authority's key %s retired at %s", key, stamp(a.keys[generation].Retires))
 	}
 	return nil

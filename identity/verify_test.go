@@ -235,7 +235,6 @@ func BenchmarkVerify(b *testing.B) {
 
 func BenchmarkGrant(b *testing.B) {
 	f := newFleet(b)
-	f.here.now = time.Now
 	l := worker(1)
 	b.Run("issue", func(b *testing.B) {
 		for b.Loop() {
