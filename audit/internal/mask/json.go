@@ -3,7 +3,6 @@ package mask
 import (
 	"bytes"
 	"encoding/json"
-	"regexp"
 	"strings"
 )
 
@@ -112,14 +111,14 @@ func quote(s string) []byte {
 	return data
 }
 
-var secretName = regexp.MustCompile(`(?i)` + names + `$`)
+var secretName = lazily(`(?i)` + names + `$`)
 
 func isSecret(name string) bool {
 	// The pattern is slow, and most names can be told by their last letters.
 	name = strings.ToLower(name[max(0, len(name)-24):])
 	for _, end := range [...]string{"zation", "cookie", "word", "wd", "phrase", "secret", "token", "ntial", "ntials", "key"} {
 		if strings.HasSuffix(name, end) {
-			return secretName.MatchString(name)
+			return secretName().MatchString(name)
 		}
 	}
 	return false

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Masked stands where a credential was.
@@ -14,14 +15,14 @@ const Masked = "[masked]"
 const names = `(?:authorization|cookie|passw(?:or)?d|passphrase|secret|token|credentials?|(?:api|access|secret|private|subscription|account)[-_]?key)`
 
 var patterns = []pattern{
-	compile(`(?s)()-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z ]*-----|$)`, "-----begin"),
-	compile(`(?i)((?:authorization|cookie)\\?["']?\s*[:=]\s*\[?\\?["']?)(?:\[masked\]|[^\r\n"'\\]+)`, "authorization", "cookie"),
-	compile(`(?i)(\bbearer\s+)[\w.~+/=-]{12,}`, "bearer"),
-	compile(`(://[^\s/:@]*:)[^\s/@]+(@)`, "://"),
-	compile(`(^(?:-u|--user)[ =]["']?[\w.@-]*[a-zA-Z][\w.@-]*:)[^\s"']+`, "-u"),
-	compile(`(?i)(`+names+`\\?["']?\s*[:=]\s*|--[\w-]*`+names+`\s+)(?:\\?"[^"]*"|'[^']*'|[^\s"'&,;]+)`,
+	newPattern(`(?s)()-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z ]*-----|$)`, "-----begin"),
+	newPattern(`(?i)((?:authorization|cookie)\\?["']?\s*[:=]\s*\[?\\?["']?)(?:\[masked\]|[^\r\n"'\\]+)`, "authorization", "cookie"),
+	newPattern(`(?i)(\bbearer\s+)[\w.~+/=-]{12,}`, "bearer"),
+	newPattern(`(://[^\s/:@]*:)[^\s/@]+(@)`, "://"),
+	newPattern(`(^(?:-u|--user)[ =]["']?[\w.@-]*[a-zA-Z][\w.@-]*:)[^\s"']+`, "-u"),
+	newPattern(`(?i)(`+names+`\\?["']?\s*[:=]\s*|--[\w-]*`+names+`\s+)(?:\\?"[^"]*"|'[^']*'|[^\s"'&,;]+)`,
 		"authorization", "cookie", "pass", "secret", "token", "credential", "key"),
-	compile(`()\b(?:`+strings.Join([]string{
+	newPattern(`()\b(?:`+strings.Join([]string{
 		`sk-[\w-]{16,}`, `[sr]k_(?:live|test)_\w{10,}`, `whsec_\w{16,}`, `(?:AKIA|ASIA)[A-Z0-9]{16}`,
 		`gh[pousr]_\w{20,}`, `github_pat_\w{20,}`, `glpat-[\w-]{16,}`, `(?:xox[a-z]|xapp)-[\w-]{10,}`,
 		`AIza[\w-]{30,}`, `ya29\.[\w.-]{20,}`, `(?:npm|hf)_[A-Za-z0-9]{30,}`, `pypi-[\w-]{40,}`, `SG\.[\w-]{16,}\.[\w-]{16,}`,
@@ -35,12 +36,17 @@ var patterns = []pattern{
 // rest of its match. Regular expressions take a few megabytes a second, so it is
 // tried only at words that hold a hint.
 type pattern struct {
-	inWord *regexp.Regexp
+	inWord func() *regexp.Regexp
 	hints  []string // in lower case; the first word of any match holds one
 }
 
-func compile(expr string, hints ...string) pattern {
-	return pattern{regexp.MustCompile(`^\S*?(?:` + expr + `)`), hints}
+func newPattern(expr string, hints ...string) pattern {
+	return pattern{lazily(`^\S*?(?:` + expr + `)`), hints}
+}
+
+// lazily spares a program that masks nothing the time to compile expr.
+func lazily(expr string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
 }
 
 // Text masks the credentials in s.
@@ -93,8 +99,8 @@ func (p pattern) mask(s string, hints []int) string {
 	for _, hint := range hints {
 		for tried <= hint {
 			word := tried + strings.LastIndexAny(s[tried:hint], space) + 1
-			if m := p.inWord.FindStringSubmatchIndex(s[word:]); m != nil {
-				out = p.inWord.ExpandString(append(out, s[copied:word+m[2]]...), "${1}"+Masked+"${2}", s[word:], m)
+			if m := p.inWord().FindStringSubmatchIndex(s[word:]); m != nil {
+				out = p.inWord().ExpandString(append(out, s[copied:word+m[2]]...), "${1}"+Masked+"${2}", s[word:], m)
 				copied, tried = word+m[1], word+m[1]
 			} else if n := strings.IndexAny(s[hint:], space); n >= 0 {
 				tried = hint + n
