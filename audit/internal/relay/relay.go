@@ -44,7 +44,8 @@ func (r *Relay[T]) Send(about T, data []byte) error {
 	if l.room == nil {
 		l.room = rooms.Get().(*room)
 	}
-	kept := append(l.room[l.size:l.size], data...)
+	kept := l.room[l.size:][:len(data)]
+	copy(kept, data)
 	l.jobs = append(l.jobs, job[T]{about, kept})
 	if l.size += len(data); l.size < loadSize {
 		return nil
