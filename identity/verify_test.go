@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/cloudflare/circl/sign/ed25519"
 	"github.com/stretchr/testify/assert"
