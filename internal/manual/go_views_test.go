@@ -25,9 +25,9 @@ func TestAlerts(t *testing.T) {
 	hook := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { got <- "page" }))
 	defer hook.Close()
 	url, secret := hook.URL, "sixteen bytes or more"
-	openTicket := func(_ context.Context, a alert.Alert) error {
+	openTicket := func(ctx context.Context, a alert.Alert) error {
 		got <- "ticket for " + a.Rule
-		return nil
+		return ctx.Err()
 	}
 
 	pager, err := alert.Webhook{URL: url, Secret: secret}.Sink()
@@ -35,7 +35,7 @@ func TestAlerts(t *testing.T) {
 	gate, err := enforce.Open(ctx, enforce.Config{Policy: pol, Alerts: []alert.Sink{
 		pager,
 		alert.Slog(slog.Default()),
-		{Name: "tickets", Send: func(ctx context.Context, a alert.Alert) error { return openTicket(ctx, a) }}, //nolint:gocritic // the page shows the signature
+		{Name: "tickets", Send: func(ctx context.Context, a alert.Alert) error { return openTicket(ctx, a) }},
 	}})
 	require.NoError(t, err)
 
