@@ -17,31 +17,33 @@ import (
 //
 // The error names only keys that the policy itself has, and no value.
 func (t *Tool) Check(a *verdict.Action) error {
-	if err := t.CheckArgs(a.Args); err != nil || t.mayMeetNaN == nil {
+	if err := t.keys.check("an argument", a.Args); err != nil {
+		return err
+	}
+	if err := t.checkListed(a.Args); err != nil || t.mayMeetNaN == nil {
 		return err
 	}
 	return t.mayMeetNaN.Unordered(a)
 }
 
-// CheckArgs is the part of [Tool.Check] that needs only the arguments.
-func (t *Tool) CheckArgs(args map[string]any) error {
-	if err := t.keys.check("an argument", args); err != nil || !t.listed {
-		return err
+func (e *entry) checkListed(args map[string]any) error {
+	if !e.listed {
+		return nil
 	}
 	present := 0
-	for _, p := range t.params {
+	for _, p := range e.params {
 		switch v, given := args[p.name]; {
 		case !given && !p.optional:
-			return fmt.Errorf("the argument %s is missing: %s", p.name, t.signature())
+			return fmt.Errorf("the argument %s is missing: %s", p.name, e.signature())
 		case !given:
 		case !p.accepts(v):
-			return fmt.Errorf("the argument %s has the wrong type: %s", p.name, t.signature())
+			return fmt.Errorf("the argument %s has the wrong type: %s", p.name, e.signature())
 		default:
 			present++
 		}
 	}
 	if present < len(args) {
-		return errors.New("an argument is not listed: " + t.signature())
+		return errors.New("an argument is not listed: " + e.signature())
 	}
 	return nil
 }

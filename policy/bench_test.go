@@ -71,10 +71,10 @@ func BenchmarkEval(b *testing.B) {
 	}
 }
 
-func BenchmarkCheckArgs(b *testing.B) {
+func BenchmarkCheck(b *testing.B) {
 	p, args := desk(b), map[string]any{"order_id": "A1", "amount": 12.5, "note": "n"}
 	for b.Loop() {
-		if p.Tool("refund").CheckArgs(args) != nil {
+		if p.Tool("refund").Check(&verdict.Action{Args: args}) != nil {
 			b.Fatal("refused")
 		}
 	}

@@ -65,7 +65,7 @@ func TestConcurrentUse(t *testing.T) {
 		users.Go(func() {
 			for i := range 100 {
 				assert.True(t, p.Tool(fmt.Sprint("local_", i)).Inside())
-				assert.Error(t, p.Tool("refund").CheckArgs(nil))
+				assert.Error(t, p.Tool("refund").Check(&verdict.Action{Args: nil}))
 				assert.Equal(t, verdict.Deny, p.Eval(&verdict.Action{Tool: "refund"}).Verdict)
 			}
 		})

@@ -13,7 +13,7 @@ import (
 	"github.com/stilegate/stilegate/verdict"
 )
 
-func TestCheckArgsHoldsToTheCatalogue(t *testing.T) {
+func TestCheckHoldsToTheCatalogue(t *testing.T) {
 	p := compile(t, `tools:
   all: {args: {s: "string?", n: "number?", i: "integer?", b: "boolean?", l: "list?", o: "object?", a: "any?"}}
   one: {args: {id: string}}
@@ -33,18 +33,18 @@ func TestCheckArgsHoldsToTheCatalogue(t *testing.T) {
 		{"loose", `{"x":1}`, ""},
 		{"unknown", `{"x":1}`, ""},
 	} {
-		err := p.Tool(c.tool).CheckArgs(object(t, c.args))
+		err := p.Tool(c.tool).Check(&verdict.Action{Args: object(t, c.args)})
 		if c.want == "" {
 			assert.NoError(t, err, c.args)
 		} else if assert.ErrorContains(t, err, c.want, c.args) {
 			assert.NotContains(t, err.Error(), "canary")
 		}
 	}
-	assert.Error(t, p.Tool("all").CheckArgs(map[string]any{"n": math.NaN()}))
-	assert.NoError(t, p.Tool("all").CheckArgs(map[string]any{"n": uint8(1), "i": float32(2)}))
+	assert.Error(t, p.Tool("all").Check(&verdict.Action{Args: map[string]any{"n": math.NaN()}}))
+	assert.NoError(t, p.Tool("all").Check(&verdict.Action{Args: map[string]any{"n": uint8(1), "i": float32(2)}}))
 }
 
-func TestCheckArgsRefusesAnotherLetterCase(t *testing.T) {
+func TestCheckRefusesAnotherLetterCase(t *testing.T) {
 	for _, c := range []struct{ when, bad, good string }{
 		{`args.amount > 1`, `{"amount":1,"Amount":9}`, `{"amount":1,"Other":1}`},
 		{`has(args.force)`, `{"FORCE":1}`, `{"force":1}`},
@@ -63,8 +63,8 @@ func TestCheckArgsRefusesAnotherLetterCase(t *testing.T) {
 		{`args.l.exists(tool, tool == "y" && args.a)`, `{"A":1}`, `{"B":1}`},
 	} {
 		tool := compile(t, "rules:\n  - id: r\n    verdict: deny\n    when: |\n      "+c.when).Tool("x")
-		assert.ErrorContains(t, tool.CheckArgs(object(t, c.bad)), "letter case", c.when)
-		assert.NoError(t, tool.CheckArgs(object(t, c.good)), c.when)
+		assert.ErrorContains(t, tool.Check(&verdict.Action{Args: object(t, c.bad)}), "letter case", c.when)
+		assert.NoError(t, tool.Check(&verdict.Action{Args: object(t, c.good)}), c.when)
 	}
 }
 
@@ -77,8 +77,8 @@ sources: [{label: l, when: tool == "x" && args.f}]
 remember: [{name: m, when: tool == "x", key: args.g}]
 guards: {leak: {except: tool == "x" && args.h}}`)
 	for _, key := range []string{"A", "B", "C", "D", "E", "F", "G", "H", "Dir"} {
-		assert.Error(t, p.Tool("x").CheckArgs(map[string]any{key: 1}), key)
-		assert.NoError(t, p.Tool("y").CheckArgs(map[string]any{key: 1}), key)
+		assert.Error(t, p.Tool("x").Check(&verdict.Action{Args: map[string]any{key: 1}}), key)
+		assert.NoError(t, p.Tool("y").Check(&verdict.Action{Args: map[string]any{key: 1}}), key)
 	}
 }
 
@@ -89,7 +89,7 @@ func TestLetterCaseIsThatOfEncodingJSON(t *testing.T) {
 			V int `json:"skié"`
 		}
 		require.NoError(t, json.Unmarshal(fmt.Appendf(nil, `{"%s":1}`, key), &decoded))
-		assert.Equal(t, decoded.V == 1, tool.CheckArgs(map[string]any{key: 1}) != nil, key)
+		assert.Equal(t, decoded.V == 1, tool.Check(&verdict.Action{Args: map[string]any{key: 1}}) != nil, key)
 	}
 }
 
@@ -243,7 +243,7 @@ func TestToolDoesNotAllocate(t *testing.T) {
 		assert.Zero(t, testing.AllocsPerRun(100, func() {
 			tool := p.Tool(name)
 			_, err := tool.Charges(a, buf)
-			if err != nil || tool.CheckArgs(a.Args) != nil || p.Excepts(verdict.GuardLeak, a) {
+			if err != nil || tool.Check(&verdict.Action{Args: a.Args}) != nil || p.Excepts(verdict.GuardLeak, a) {
 				t.Fail()
 			}
 			tool.Irreversible(a)
