@@ -41,7 +41,10 @@ roles: {coder: {hosts: ["*.example.com"]}}`)))}))
 	req := must(http.NewRequestWithContext(ctx, http.MethodPost, server.URL+"/openshell.middleware.v1.SupervisorMiddleware/Describe", nil))
 	req.Header.Set("Content-Type", "application/grpc")
 	resp, err := server.Client().Do(req)
-	defer must(resp, err).Body.Close()
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer resp.Body.Close()
 	must(io.ReadAll(resp.Body))
 	fmt.Println(resp.Trailer.Get("Grpc-Status"))
 	// Output: 16

@@ -40,7 +40,10 @@ rules: [{id: ceiling, when: args.amount > 500, verdict: deny, reason: Ask financ
 	req := must(http.NewRequestWithContext(ctx, http.MethodPost, s.URL()+"/v1/decisions", strings.NewReader(`{"tool": "refund", "args": {"amount": 900}}`)))
 	req.Header.Set("Authorization", "Bearer "+secret)
 	resp, err := http.DefaultClient.Do(req)
-	defer must(resp, err).Body.Close()
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer resp.Body.Close()
 	var d verdict.Decision
 	err = json.NewDecoder(resp.Body).Decode(&d)
 	fmt.Println(d.Verdict, d.Reason, err)

@@ -13,7 +13,7 @@ import (
 // Rate is how many requests a second each address may make.
 const Rate = 200
 
-// A Limiter's buckets are fixed in number, so that no flood of addresses grows it.
+// A Limiter has a fixed number of buckets, so that no flood of addresses grows it.
 type Limiter struct {
 	seed    maphash.Seed
 	buckets [1024]*rate.Limiter
