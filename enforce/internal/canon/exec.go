@@ -2,7 +2,6 @@ package canon
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -23,8 +22,6 @@ const (
 )
 
 var (
-	execKeys = keySet{given: []string{"argv", "command", "dir", "env"}, derived: []string{"program"}}
-
 	errTooLong = fmt.Errorf("the command is longer than %d MiB: write long text to a file first", maxCommand>>20)
 	errTooDeep = fmt.Errorf("the command is nested more than %d levels deep, or a function in it calls itself", maxDepth)
 	errTooMuch = fmt.Errorf("the command has more than %d actions, or too many words: split it up", maxSteps)
@@ -69,12 +66,13 @@ type walker struct {
 var walkers = sync.Pool{New: func() any { return &walker{parser: syntax.NewParser()} }}
 
 func (r *Resolver) execCall(args map[string]any) (Call, error) {
-	if err := execKeys.check(args); err != nil {
+	given, err := readExecArgs(args)
+	if err != nil {
 		return Call{}, err
 	}
 	w := walkers.Get().(*walker)
 	w.Resolver, w.given, w.call.resolver = r, args, r
-	w.run()
+	w.run(given)
 	defer w.recycle() // not after a panic, which leaves the parser in any state
 	if w.err != nil {
 		return Call{}, w.err
@@ -102,21 +100,13 @@ func exactly[T any](list []T) []T {
 	return own
 }
 
-func (w *walker) run() {
-	in := w.start()
-	command, err := textArg(w.given, "command")
-	w.fail(err)
-	argv, isList := w.given["argv"].([]any)
-	switch {
+func (w *walker) run(given execArgs) {
+	switch in := w.start(given); {
 	case w.err != nil:
-	case w.given["argv"] != nil && w.given["command"] != nil:
-		w.fail(errors.New("give argv or command, not both"))
-	case strings.TrimSpace(command) != "":
-		w.runScript(command, either, in)
-	case isList && len(argv) > 0:
-		w.program(w.givenWords(argv), in)
+	case given.argv != nil:
+		w.program(w.givenWords(given.argv), in)
 	default:
-		w.fail(errors.New("give a command as a string, or argv as a list of strings"))
+		w.runScript(given.command, either, in)
 	}
 	if w.err == nil {
 		w.finish()
@@ -124,29 +114,25 @@ func (w *walker) run() {
 }
 
 // start returns the state in which the command begins.
-func (w *walker) start() *state {
+func (w *walker) start(given execArgs) *state {
 	in := w.origin
 	w.seen, w.call.folders = append(w.seen[:0], in), in.dirs
-	dir, err := textArg(w.given, "dir")
-	if w.fail(err); dir != "" {
-		if dir, err = w.Path(dir); err != nil {
+	if given.dir != "" {
+		dir, err := w.Path(given.dir)
+		if err != nil {
 			w.fail(fmt.Errorf("dir: %w", err))
 		}
 		in = &state{dirs: []string{dir}, search: in.search}
 		w.seen, w.call.folders = append(w.seen[:0], in), in.dirs
 		w.call.operands = append(w.call.operands, operand{[]word{{text: dir}}, in.dirs})
 	}
-	env, ok := w.given["env"].(map[string]any)
-	if !ok {
-		if w.given["env"] != nil {
-			w.fail(errors.New("the argument env must be an object of strings"))
-		}
+	if len(given.env) == 0 {
 		return in
 	}
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		value, ok := env[name].(string)
+	for _, name := range slices.Sorted(maps.Keys(given.env)) {
+		value, ok := given.env[name].(string)
 		if !ok || name == "" || strings.ContainsAny(name, "=\x00") {
-			w.fail(errors.New("the argument env must be an object of strings"))
+			w.fail(errEnv)
 		}
 		in = w.assign(assignment{name: name, value: word{text: value}, exported: true}, in)
 	}

@@ -132,7 +132,11 @@ func (w *walker) programIn(dir string, words []word, in *state) {
 	if target := filepath.Base(file); target != name && w.nameOf(name, file, "") == "" {
 		words = renamed(words, w.nameOf(target, file, file))
 		w.emit(words, in, true)
-		w.wrapped(target, words[1:], in)
+		if d, isShell := shells[target]; isShell {
+			w.shell(renamed(words, target), d, true, in)
+		} else {
+			w.wrapped(target, words[1:], in)
+		}
 	}
 }
 

@@ -32,7 +32,7 @@ func expandsInBash(node *syntax.Word) bool {
 // commandWords expands a simple command. Words on which shells differ keep
 // bash's reading only where they cannot decide what runs, or in which folder.
 func (w *walker) commandWords(nodes []*syntax.Word, in *state) []word {
-	if w.dialect == either && slices.ContainsFunc(nodes, expandsInBash) && steers(nodes[0]) && !w.onlyInFindsPaths(nodes) {
+	if w.dialect == either && w.mayExpand && slices.ContainsFunc(nodes, expandsInBash) && steers(nodes[0]) && !w.onlyInFindsPaths(nodes) {
 		w.dialect = posix
 		defer func() { w.dialect = either }()
 	}

@@ -32,6 +32,7 @@ type script struct {
 	// separator if that has a here-document and more than one pipeline.
 	reprinted bool
 	outermost bool
+	mayExpand bool // whether the source has what expandsInBash looks for
 }
 
 // The parser takes a carriage return for white space, and a shell for a letter.
@@ -69,6 +70,7 @@ func (w *walker) walkScript(s script, in *state) (ok, failed *state) {
 	if doubtful {
 		w.checkComments(file, s.source)
 	}
+	s.mayExpand = continued || strings.Contains(s.source, "{") || strings.Contains(s.source, "$'")
 	outer := w.script
 	w.script, w.outermost = s, w.depth == 0 && w.bytes == len(s.source)
 	ok, failed = w.stmts(file.Stmts, in)

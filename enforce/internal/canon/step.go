@@ -172,18 +172,25 @@ type keySet struct{ given, derived []string }
 
 func (k keySet) check(args map[string]any) error {
 	for key := range args {
-		if slices.Contains(k.given, key) {
-			continue
+		if err := k.checkKey(key); err != nil {
+			return err
 		}
-		for _, name := range k.given {
-			if strings.EqualFold(key, name) {
-				return fmt.Errorf("the argument %s is spelled in another letter case", name)
-			}
+	}
+	return nil
+}
+
+func (k keySet) checkKey(key string) error {
+	if slices.Contains(k.given, key) {
+		return nil
+	}
+	for _, name := range k.given {
+		if strings.EqualFold(key, name) {
+			return fmt.Errorf("the argument %s is spelled in another letter case", name)
 		}
-		for _, name := range k.derived {
-			if strings.EqualFold(key, name) {
-				return fmt.Errorf("the argument %s cannot be given: the gate derives it", name)
-			}
+	}
+	for _, name := range k.derived {
+		if strings.EqualFold(key, name) {
+			return fmt.Errorf("the argument %s cannot be given: the gate derives it", name)
 		}
 	}
 	return nil

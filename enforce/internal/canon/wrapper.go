@@ -62,10 +62,6 @@ func (w *walker) wrapped(name string, args []word, in *state) {
 		w.opaque("a program is used that runs commands in a way that is not followed")
 		return
 	}
-	if d, isShell := shells[name]; isShell { // by way of a link
-		w.shell(append([]word{{text: name}}, args...), d, true, in)
-		return
-	}
 	spec, found := wrappers[name]
 	if !found || len(args) == 1 && (args[0].is("--help") || args[0].is("--version")) {
 		return
