@@ -170,6 +170,13 @@ time.sleep(60)`)
 	}
 }
 
+func TestLimitOfOutputFromBothSides(t *testing.T) {
+	f := newFixture(t, Config{Limits: Limits{Output: 4}})
+	assert.Equal(t, "four", f.sh("printf fo; printf ur >&2"))
+	_, err := f.try("printf fives")
+	assert.ErrorContains(t, err, "limit on output (4 bytes)")
+}
+
 func TestMemoryThatAForkUnmappedStillCounts(t *testing.T) {
 	eachMode(t, func(f *fixture) {
 		f.Limits = Limits{Memory: 64 << 20, Time: 40 * time.Second}

@@ -6,7 +6,9 @@ import (
 	"encoding/binary"
 	"fmt"
 	"net/netip"
+	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -97,6 +99,21 @@ func TestTraceLines(t *testing.T) {
 	} {
 		assert.Equal(t, want, traced(t, f.Config, line), line)
 	}
+}
+
+// FuzzTraceLine holds that no name of a file keeps its creation from being seen.
+func FuzzTraceLine(f *testing.F) {
+	f.Add("a, O_RDONLY, 0o0")
+	f.Add(", 0x")
+	dir, err := filepath.EvalSymlinks(f.TempDir())
+	require.NoError(f, err)
+	f.Fuzz(func(t *testing.T, name string) {
+		traced(t, Config{}, name)
+		if name = "x" + name; !strings.ContainsAny(name, "/\x00") && len(name) < 256 {
+			line := "[   6:   6] sh E openat(AT_FDCWD " + dir + ", 0x7ffa " + name + ", O_WRONLY|O_CREAT, 0o666)"
+			require.Equal(t, []Block{{Write, dir + "/" + name}}, traced(t, Config{}, line))
+		}
+	})
 }
 
 func traced(t *testing.T, cfg Config, line string) (got []Block) {

@@ -59,6 +59,7 @@ func (t *trace) read(log *os.File) {
 var (
 	// As in: [   6:   6] cat E openat(AT_FDCWD /work, 0x7ffa8817 a.txt, O_RDONLY, 0o0)
 	traceCall = regexp.MustCompile(`(?s)^[^\[]*\[[ \d():]+\] .{0,16}? E (\w+)\((.*)\)$`)
+	traceOpen = regexp.MustCompile(`(?s)^(?:(?:AT_FDCWD|0x\w+) (.*?), )?0x\w+ (.*), (O_[\w|]+), 0o\d+$`)
 	tracePath = regexp.MustCompile(`(?s)^(?:(?:AT_FDCWD|0x\w+) (.*?), )?0x\w+ (.*?)(?:, (O_[\w|]+), 0o\d+|, 0o\d+|, 0x.*|, AT_\w+|, 0)?$`)
 	traceInet = regexp.MustCompile(`\{Family: AF_INET6?, Addr: (\S+), Port: (\d+)\}`)
 	traceUnix = regexp.MustCompile(`\{Family: AF_UNIX, Addr: (".*")\}`)
@@ -82,7 +83,10 @@ func (t *trace) note(message string) {
 			t.socket(strings.Replace(socket, "\x00", "@", 1))
 		}
 	default:
-		m := tracePath.FindStringSubmatch(args)
+		m := traceOpen.FindStringSubmatch(args) // whose name may hold what ends another call's
+		if m == nil || !strings.HasPrefix(name, "open") {
+			m = tracePath.FindStringSubmatch(args)
+		}
 		if m == nil || strings.Contains(m[3], "O_PATH") {
 			return
 		}
