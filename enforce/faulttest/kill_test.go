@@ -84,12 +84,13 @@ func killTen(t *testing.T, random *rand.Rand) {
 	defer out.Close()
 	sightings := json.NewDecoder(in)
 	await := func(process, n int) {
-		require.NoError(t, in.SetReadDeadline(time.Now().Add(time.Minute)))
-		for n > 0 {
-			var s sighting
-			require.NoError(t, sightings.Decode(&s))
-			if d.see(s); s.Process == process {
-				n--
+		for range n {
+			require.NoError(t, in.SetReadDeadline(time.Now().Add(time.Minute)))
+			for seen := false; !seen; {
+				var s sighting
+				require.NoError(t, sightings.Decode(&s), "process %d is stuck", process)
+				d.see(s)
+				seen = s.Process == process
 			}
 		}
 	}
