@@ -50,25 +50,17 @@ func (l *Log) event(ev *Event, c *Content) (_ Receipt, err error) {
 }
 
 func (l *Log) append(t ticket, c *Content, durable bool, entry func([]byte, encoder) []byte) (Receipt, error) {
-	if err := l.enqueue(&t, c, durable, entry); err != nil {
-		return Receipt{}, err
+	err := l.enqueue(&t, c, durable, entry)
+	if err == nil && durable {
+		err = l.commit(t.batch, t.lead)
 	}
-	if !durable {
-		return Receipt{ID: t.id, Index: -1, batch: t.batch, place: t.place}, nil
-	}
-	if err := l.commit(t.batch, t.lead); err != nil {
-		return Receipt{ID: t.id, Index: -1}, err
-	}
-	return Receipt{ID: t.id, Index: t.batch.first + int64(t.place)}, nil
+	return t.Receipt, err
 }
 
-// A ticket is an entry's place in a batch.
+// A ticket is an entry's way through the queue.
 type ticket struct {
-	id    ID
-	batch *batch
-	place int
-	lead  bool // its holder is to write the batch
-
+	Receipt
+	lead    bool // its holder is to write the batch
 	patient bool // it is of what has happened already, and is taken during an outage too
 }
 
@@ -99,7 +91,7 @@ func (l *Log) enqueue(t *ticket, c *Content, durable bool, entry func([]byte, en
 	default:
 		b = vault.Finish(b, start, id, nil)
 	}
-	t.id, t.batch, t.place = l.id, batch, batch.n
+	t.Receipt = Receipt{l.id, batch, batch.n}
 	batch.data, batch.n = b, batch.n+1
 
 	if durable {

@@ -19,8 +19,14 @@ import (
 	"github.com/stilegate/stilegate/audit"
 )
 
+// A placed is what a receipt said.
+type placed struct {
+	ID    audit.ID
+	Index int64
+}
+
 // holds checks that the log verifies, and has each entry where its receipt says.
-func holds(t *testing.T, s audit.Storage, receipts []audit.Receipt) {
+func holds(t *testing.T, s audit.Storage, receipts []placed) {
 	t.Helper()
 	r, all := verify(t, s), entries(t, s, audit.Query{Unmasked: true})
 	require.Len(t, all, int(r.Size+r.Pending))
@@ -31,7 +37,7 @@ func holds(t *testing.T, s audit.Storage, receipts []audit.Receipt) {
 }
 
 // work makes every kind of write, until one fails.
-func work(t *testing.T, s audit.Storage) (receipts []audit.Receipt, err error) {
+func work(t *testing.T, s audit.Storage) (receipts []placed, err error) {
 	l, err := audit.Open(t.Context(), s, audit.Options{Secret: secret})
 	if err != nil {
 		return nil, err
@@ -39,7 +45,7 @@ func work(t *testing.T, s audit.Storage) (receipts []audit.Receipt, err error) {
 	keep := func(size int) error {
 		r, err := l.Decide(decision("a"), &audit.Content{Args: make([]byte, size)})
 		if err == nil {
-			receipts = append(receipts, r)
+			receipts = append(receipts, placed{r.ID, r.Index()})
 		}
 		return err
 	}
@@ -142,7 +148,7 @@ func TestGoesOnWithoutItsJournal(t *testing.T) {
 	dir := t.TempDir()
 	fill(t, audit.Dir(dir), "a", 5)
 	require.NoError(t, os.RemoveAll(filepath.Join(dir, "journal")))
-	assert.EqualValues(t, 5, decide(t, open(t, audit.Dir(dir), audit.Options{}), "a", nil).Index)
+	assert.EqualValues(t, 5, decide(t, open(t, audit.Dir(dir), audit.Options{}), "a", nil).Index())
 }
 
 const writerVariable = "AUDIT_TEST_WRITE_TO"
@@ -167,7 +173,7 @@ func writeUntilKilled(dir string) error {
 		go func() {
 			for ctx.Err() == nil {
 				if r, err := l.Decide(decision("a"), &audit.Content{Args: make([]byte, 1+i*6000)}); err == nil {
-					fmt.Println(r.Index, r.ID)
+					fmt.Println(r.Index(), r.ID)
 				}
 			}
 		}()
@@ -182,7 +188,7 @@ func TestProcessesKilledUnderLoad(t *testing.T) {
 	dir := t.TempDir()
 	fill(t, audit.Dir(dir), "a", 0)
 	var mu sync.Mutex
-	var receipts []audit.Receipt
+	var receipts []placed
 	var wg sync.WaitGroup
 	for seed := range uint64(2) {
 		wg.Go(func() {
@@ -204,7 +210,7 @@ func TestProcessesKilledUnderLoad(t *testing.T) {
 	holds(t, audit.Dir(dir), receipts)
 }
 
-func killWriter(t *testing.T, dir string, after int) (receipts []audit.Receipt) {
+func killWriter(t *testing.T, dir string, after int) (receipts []placed) {
 	cmd := exec.CommandContext(t.Context(), os.Args[0])
 	cmd.Env, cmd.Stderr = append(os.Environ(), writerVariable+"="+dir), os.Stderr
 	out, err := cmd.StdoutPipe()
@@ -212,7 +218,7 @@ func killWriter(t *testing.T, dir string, after int) (receipts []audit.Receipt) 
 		return nil
 	}
 	for lines := bufio.NewScanner(out); lines.Scan(); {
-		var r audit.Receipt
+		var r placed
 		var id []byte
 		_, err := fmt.Sscan(lines.Text(), &r.Index, &id)
 		assert.NoError(t, err)

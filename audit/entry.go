@@ -95,21 +95,16 @@ type Event struct {
 // A Receipt names an entry that was appended.
 type Receipt struct {
 	ID ID
-	// Index is the entry's place in the log, or -1 if it is written behind.
-	Index int64
 
-	batch *batch // of an entry that is written behind
+	batch *batch
 	place int
 }
 
-// Place returns the entry's index, or -1 while it is not written. After
-// [Log.Sync] it is known, for an entry that was written behind too.
-func (r Receipt) Place() int64 {
-	if r.ID == (ID{}) {
-		return -1
-	}
+// Index returns the entry's place in the log, or -1 while it is not written.
+// For one that is written behind, it is known after [Log.Sync].
+func (r Receipt) Index() int64 {
 	if r.batch == nil {
-		return r.Index
+		return -1
 	}
 	select {
 	case <-r.batch.done:

@@ -45,7 +45,7 @@ func TestEntriesComeBackAsWritten(t *testing.T) {
 	event := &audit.Event{Kind: "grant", Time: noon, Session: "a", Body: json.RawMessage(`{"depth":2}`)}
 	granted, err := l.Event(event, nil)
 	require.NoError(t, err)
-	assert.Equal(t, []int64{0, 2}, []int64{r.Index, granted.Index})
+	assert.Equal(t, []int64{0, 2}, []int64{r.Index(), granted.Index()})
 
 	for range 2 { // from the journal, then from tiles
 		got := entries(t, s, audit.Query{Secret: secret, Unmasked: true})
@@ -167,7 +167,7 @@ func TestRefusedAppendsLeaveTheLogWorking(t *testing.T) {
 		_, err = l.Event(&ev, nil)
 		assert.Error(t, err)
 	}
-	assert.Zero(t, decide(t, l, "a", &audit.Content{Args: most}).Index)
+	assert.Zero(t, decide(t, l, "a", &audit.Content{Args: most}).Index())
 	require.NoError(t, l.Close())
 	assert.EqualValues(t, 1, verify(t, s).Kept)
 }
@@ -194,7 +194,7 @@ func TestPublishesWithinASecond(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := audit.Memory()
 		l := open(t, s, audit.Options{Buffered: true})
-		assert.EqualValues(t, -1, decide(t, l, "a", nil).Index)
+		assert.EqualValues(t, -1, decide(t, l, "a", nil).Index())
 		assert.Empty(t, entries(t, s, audit.Query{}))
 		time.Sleep(time.Second / 2)
 		assert.EqualValues(t, 1, verify(t, s).Size)
@@ -232,7 +232,7 @@ func TestConcurrentWritersGetTheirOwnIndex(t *testing.T) {
 		wg.Go(func() {
 			for range 10 {
 				r := decide(t, l, fmt.Sprint(i), nil)
-				receipts.Store(r.Index, r.ID)
+				receipts.Store(r.Index(), r.ID)
 				assert.NoError(t, l.Outcome(&audit.Outcome{Decision: r.ID}, nil))
 			}
 		})

@@ -46,7 +46,7 @@ func (l *Log) Prune(ctx context.Context, o PruneOptions) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	p.end = r.Index
+	p.end = r.Index()
 	if err = p.published(head.N, p.visit); err == nil {
 		err = p.erase()
 	}

@@ -48,7 +48,7 @@ func (c *Case) Seal(ctx context.Context, s audit.Storage, log *audit.Log) (*Bund
 		return nil, fmt.Errorf("sealing the safety case: %w", err)
 	}
 	var proofs []Proof
-	for _, index := range append(c.cited(), receipt.Index) {
+	for _, index := range append(c.cited(), receipt.Index()) {
 		proof, err := proveIndex(ctx, s, index)
 		if err != nil {
 			return nil, err
