@@ -33,9 +33,6 @@ func (p *Policy) Written() written.Parts {
 	return w
 }
 
-// Definitions is that of [Policy.Written].
-func (p *Policy) Definitions() map[string]string { return p.Written().Definitions() }
-
 func (e *entry) written() written.Tool {
 	t := written.Tool{
 		Irreversible: e.irreversible.written(), Failed: e.failed.written(),
