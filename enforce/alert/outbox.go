@@ -106,12 +106,12 @@ func (o *Outbox) save(ctx context.Context) error {
 	if len(batch) == 0 {
 		return nil
 	}
-	if slices.ContainsFunc(batch, func(r raised) bool { return r.receipt.Index < 0 }) {
+	if slices.ContainsFunc(batch, func(r raised) bool { return r.receipt.Index() < 0 }) {
 		_ = o.syncLog(ctx) // a log that has stopped is all the more reason to alert
 	}
 	for i := range batch {
 		if r := &batch[i]; r.ID == "" {
-			r.ID, r.Time, r.Index = rand.Text(), r.Time.UTC(), r.receipt.Place()
+			r.ID, r.Time, r.Index = rand.Text(), r.Time.UTC(), r.receipt.Index()
 		}
 	}
 	err := o.store.Update(ctx, func(tx store.Tx) error { return add(tx, batch) })

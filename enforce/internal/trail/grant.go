@@ -75,7 +75,7 @@ func placeCipher(secret state.Secret) cipher.AEAD {
 // BasisOf describes an edition, and seals its place.
 func BasisOf(e *edition.Edition, live []*facts.Live, secret state.Secret) *Basis {
 	text, _ := json.Marshal(Place{e.Root(), e.Own}) // strings always have a JSON form
-	b := &Basis{Sealed: placeCipher(secret).Seal(nil, nil, text, nil), Tools: map[string]standIn{}, Defined: e.Policy.Definitions()}
+	b := &Basis{Sealed: placeCipher(secret).Seal(nil, nil, text, nil), Tools: map[string]standIn{}, Defined: e.Policy.Written().Definitions()}
 	for _, f := range live {
 		b.Live = append(b.Live, f.Name)
 	}
