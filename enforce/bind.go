@@ -21,9 +21,6 @@ type BindConfig struct {
 	Enforcer string
 	// Within is how long it has for that: by default a minute, and at most 7 days.
 	Within time.Duration
-	// Facts add to the session's for this call, and replace none. They must
-	// come from the enforcer or the host, never from the agent.
-	Facts map[string]any
 }
 
 // A Binding is a decision for an enforcer outside the gate to carry out.
@@ -56,15 +53,9 @@ func (g *Gate) Bind(ctx context.Context, tool string, args any, config BindConfi
 	if g.bindings.Full(config.Enforcer) {
 		return nil, ErrUnacknowledged
 	}
-	var err error
-	if config.Facts != nil {
-		if ctx, err = s.WithFacts(ctx, config.Facts); err != nil {
-			return nil, err
-		}
-	}
 	enforcer := new(outsider)
 	c := &call{request: request{tool: tool, args: args, adapter: enforcer}}
-	err = c.begin(ctx, g)
+	err := c.begin(ctx, g)
 	if _, refused := errors.AsType[*Refusal](err); err != nil && (!refused || c.Fault != nil) {
 		return nil, err
 	}

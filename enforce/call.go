@@ -42,9 +42,15 @@ func (c *Call) Use(unit string, amount any) error { return c.call.used.add(unit,
 
 // Show labels content that the agent is to see before the call ends, as if it
 // were the result. If Show fails, withhold it. It must not run beside [Call.End].
-func (c *Call) Show(content []byte) error { return c.call.show(&outcome{result: content}) }
+func (c *Call) Show(content any) error { return c.call.show(new(outcomeOf(content, nil))) }
 
-// End settles the call with what it returned, and returns what the agent may
-// have: normally result and err as they are. If the result's label cannot be
-// stored, the result is withheld and the error is [ErrRan].
-func (c *Call) End(result []byte, err error) ([]byte, error) { return c.call.endBytes(result, err) }
+// End settles the call with what it returned: text, bytes, any JSON value, or
+// [Parts]. It returns err, joined with an [ErrRan] if the gate has failed. If show
+// is false, the result's label could not be stored: withhold the result.
+func (c *Call) End(result any, err error) (show bool, _ error) {
+	if result == nil {
+		result = "" // no result, and not JSON's null
+	}
+	withheld, err := c.call.end(new(outcomeOf(result, err)))
+	return !withheld, err
+}

@@ -101,8 +101,8 @@ func TestTheToolGetsACopyOfWhatWasJudged(t *testing.T) {
 	failure := errors.New("the bank is closed")
 	_, err = call.End(nil, failure)
 	assert.Same(t, failure, err)
-	out, err := call.End([]byte("again"), nil)
-	assert.Nil(t, out)
+	show, err := call.End("again", nil)
+	assert.False(t, show)
 	assert.ErrorContains(t, err, "already ended")
 	assert.Len(t, d.entries(audit.KindOutcome), 1)
 }

@@ -29,7 +29,8 @@ func (c *call) giveBack() {
 
 // Do runs fn if the gate lets the call through, and otherwise returns a
 // [*Refusal]. fn must act on judged, not on args: conditions may have changed
-// them. See [Gate.Begin] for the forms of args, and [Call.End] for the result.
+// them. See [Gate.Begin] for the forms of args. If the result's label cannot be
+// stored, the result is withheld and the error is [ErrRan].
 func (g *Gate) Do(ctx context.Context, tool string, args any,
 	fn func(ctx context.Context, judged json.RawMessage) ([]byte, error),
 ) ([]byte, error) {
@@ -38,7 +39,12 @@ func (g *Gate) Do(ctx context.Context, tool string, args any,
 	if err := c.begin(ctx, g); err != nil {
 		return nil, err
 	}
-	return c.endBytes(fn(c.ctx, c.Judged))
+	result, err := fn(c.ctx, c.Judged)
+	withheld, err := c.end(&outcome{result: result, err: err})
+	if withheld {
+		return nil, err
+	}
+	return result, err
 }
 
 // Check returns the decision that a call would get now. It spends, holds and

@@ -157,7 +157,7 @@ func TestKeysRotateWithoutStoppingWork(t *testing.T) {
 
 	key, err := clerk.Authority().Rotate(t.Context(), nil, time.Hour)
 	require.NoError(t, err)
-	_, err = clerk.RotateLogKey(t.Context(), nil, time.Hour)
+	_, err = clerk.Log().Rotate(t.Context(), nil, time.Hour)
 	require.NoError(t, err)
 
 	clerk.runs("search", `{}`, "")

@@ -24,12 +24,8 @@ func (s *Session) Label(ctx context.Context, label string, content any) error {
 	if label == "" {
 		return errors.New("a label needs a name")
 	}
-	text, err := resultBytes(content)
-	if err == nil {
-		origin := taint.Origin{Tool: "the host", Time: s.gate.store.Now()}
-		err = s.memory.Learn(ctx, origin, []string{label}, canon.Result(text), nil)
-	}
-	if err != nil {
+	origin := taint.Origin{Tool: "the host", Time: s.gate.store.Now()}
+	if err := s.memory.Learn(ctx, origin, []string{label}, canon.Result(resultBytes(content)), nil); err != nil {
 		return fmt.Errorf("labelling %s: %w", label, err)
 	}
 	return s.event("label", labelEvent{Label: label}, true)

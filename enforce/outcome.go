@@ -2,7 +2,9 @@ package enforce
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"time"
 
@@ -41,10 +43,41 @@ type outcome struct {
 	unknown   bool      // the gate was not shown the result
 	nothing   bool      // nobody answered, so there is nothing to label
 	answered  bool      // result is the tool's own word, even with an error
+	declined  bool      // and that word is one of failure
 	rest      []byte    // JSON that came with the result, and gets its labels
 	abandoned bool
 	labels    []string // besides those of the policy's sources
 }
+
+// outcomeOf takes a result in any of the forms that [Call.End] does.
+func outcomeOf(result any, err error) outcome {
+	p, ok := result.(Parts)
+	if !ok {
+		return outcome{result: resultBytes(result), err: err}
+	}
+	o := outcome{err: err, declined: p.Failed}
+	o.result, o.rest = canon.JoinParts(p.Structured, p.Texts, p.Rest)
+	o.answered = len(o.result) > 0
+	return o
+}
+
+func resultBytes(result any) []byte {
+	switch v := result.(type) {
+	case string:
+		return []byte(v)
+	case []byte:
+		return v
+	case json.RawMessage:
+		return v
+	}
+	text, err := canon.Marshal(result)
+	if err != nil {
+		return fmt.Appendf(nil, "%+v", result) // its strings must still be fingerprinted
+	}
+	return text
+}
+
+func (o *outcome) failed() bool { return o.err != nil || o.declined }
 
 func (o *outcome) status() audit.Status {
 	switch _, marked := errors.AsType[noEffect](o.err); {
@@ -52,7 +85,7 @@ func (o *outcome) status() audit.Status {
 		return audit.Abandoned
 	case marked:
 		return audit.NoEffect
-	case o.err != nil:
+	case o.failed():
 		return audit.Failed
 	}
 	return audit.OK

@@ -3,9 +3,6 @@ package enforce
 import (
 	"context"
 	"encoding/json"
-	"errors"
-
-	"github.com/stilegate/stilegate/enforce/internal/canon"
 )
 
 // Parts is all that a framework's type of result would show the agent, without
@@ -20,8 +17,6 @@ type Parts struct {
 	Failed bool
 }
 
-var errToolFailed = errors.New("the tool failed")
-
 // DoParts is [Gate.Do] for a result of any type. split tells the gate what is
 // in a result that came without an error.
 func DoParts[Out any](ctx context.Context, g *Gate, tool string, args any,
@@ -34,25 +29,12 @@ func DoParts[Out any](ctx context.Context, g *Gate, tool string, args any,
 	}
 	out, err := fn(c.ctx, c.Judged)
 	if err != nil {
-		_, err = c.endBytes(nil, err)
+		_, err = c.end(&outcome{err: err})
 		return none, err
 	}
-	ok, err := c.endParts(split(out), nil)
-	if !ok {
+	withheld, err := c.end(new(outcomeOf(split(out), nil)))
+	if withheld {
 		return none, err
 	}
 	return out, err
-}
-
-func (c *call) endParts(p Parts, err error) (ok bool, _ error) {
-	o := outcome{err: err}
-	o.result, o.rest = canon.JoinParts(p.Structured, p.Texts, p.Rest)
-	if o.answered = len(o.result) > 0; p.Failed && err == nil {
-		o.err = errToolFailed
-	}
-	withheld, ended := c.end(&o)
-	if errors.Is(ended, errToolFailed) && !errors.Is(ended, ErrRan) {
-		ended = nil // the answer itself says so
-	}
-	return !withheld, ended
 }

@@ -14,15 +14,6 @@ import (
 	"github.com/stilegate/stilegate/taint"
 )
 
-// endBytes returns what the agent may have of a result.
-func (c *call) endBytes(result []byte, err error) ([]byte, error) {
-	withheld, err := c.end(&outcome{result: result, err: err})
-	if withheld {
-		return nil, err
-	}
-	return result, err
-}
-
 // end returns the call's own error, joined with the gate's if there is one.
 func (c *call) end(o *outcome) (withheld bool, err error) {
 	if c.ended.Swap(true) {
@@ -65,7 +56,7 @@ func (c *call) learn(ctx context.Context, o *outcome, entry *audit.Outcome, kept
 	if o.nothing || !c.Edition.AsksOfResults && len(o.labels) == 0 {
 		return nil
 	}
-	result := judge.Result{Spoken: !o.unknown && !o.abandoned && (o.err == nil || o.answered), Failed: o.err != nil}
+	result := judge.Result{Spoken: !o.unknown && !o.abandoned && (!o.failed() || o.answered), Failed: o.failed()}
 	if c.ReadsResult() {
 		result.Value = canon.Result(o.result)
 	}

@@ -7,8 +7,6 @@ import (
 	"io"
 	"iter"
 	"strings"
-
-	"github.com/stilegate/stilegate/enforce/internal/canon"
 )
 
 // Stream is [DoParts] for a tool that answers in pieces. open starts the tool:
@@ -32,7 +30,7 @@ func Stream[T any](ctx context.Context, g *Gate, tool string, args any,
 	}()
 	next, stop, err := open(c.ctx, c.Judged)
 	if err != nil {
-		_, err = c.endBytes(nil, err)
+		_, err = c.end(&outcome{err: err})
 		return nil, err
 	}
 	return func(yield func(T, error) bool) {
@@ -71,13 +69,13 @@ type streamed struct {
 }
 
 func (s *streamed) add(p Parts) error {
-	result, rest := canon.JoinParts(p.Structured, p.Texts, p.Rest)
-	s.text.Write(result)
+	o := outcomeOf(p, nil)
+	s.text.Write(o.result)
 	s.whole.Failed = s.whole.Failed || p.Failed
-	if rest != nil {
-		s.whole.Rest = append(s.whole.Rest, json.RawMessage(rest))
+	if o.rest != nil {
+		s.whole.Rest = append(s.whole.Rest, json.RawMessage(o.rest))
 	}
-	if err := s.show(&outcome{result: result, rest: rest}); err != nil {
+	if err := s.show(&o); err != nil {
 		return errors.Join(ErrRan, err)
 	}
 	return nil
@@ -88,7 +86,7 @@ func (s *streamed) finish(err error) error {
 		err = nil
 	}
 	s.whole.Texts = []string{s.text.String()}
-	_, err = s.endParts(s.whole, err)
+	_, err = s.end(new(outcomeOf(s.whole, err)))
 	return err
 }
 

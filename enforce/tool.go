@@ -54,11 +54,7 @@ func objectTool[In, Out any](g *Gate, name string, fn func(context.Context, In) 
 			return none, err
 		}
 		out, err := fn(c.ctx, judged.value)
-		result, marshalErr := resultBytes(out)
-		if marshalErr != nil {
-			result = fmt.Appendf(nil, "%+v", out) // its strings must still be fingerprinted
-		}
-		withheld, err := c.end(&outcome{result: result, err: err})
+		withheld, err := c.end(new(outcomeOf(out, err)))
 		if withheld {
 			return none, err
 		}
@@ -91,16 +87,4 @@ func (in *input[In]) prepare(c *call) error {
 		c.Tighten(guard.BadArgs(fmt.Errorf("as judged, they do not fit the tool's input, a %T", in.value)))
 	}
 	return nil
-}
-
-func resultBytes(result any) ([]byte, error) {
-	switch v := result.(type) {
-	case string:
-		return []byte(v), nil
-	case []byte:
-		return v, nil
-	case json.RawMessage:
-		return v, nil
-	}
-	return canon.Marshal(result)
 }

@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -171,8 +170,7 @@ func settle(call *enforce.Call, result sdk.Result, failure error) (sdk.Result, e
 	} else {
 		c.addError(failure)
 	}
-	main, rest := c.parts()
-	if ok, err := call.EndWith(main, rest, cmp.Or(failure, c.failure)); !ok {
+	if show, err := call.End(enforce.Parts(c), failure); !show {
 		return nil, refused{err}
 	}
 	return result, failure // if the gate could not settle the call, it refuses the next

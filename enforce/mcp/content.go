@@ -7,29 +7,21 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/stilegate/stilegate/enforce/internal/canon"
+	"github.com/stilegate/stilegate/enforce"
 )
 
 // content is all that an answer would show the agent, without the protocol's wrapping.
-type content struct {
-	structured any
-	texts      []string
-	rest       []any
-	failure    error
-}
-
-var errToolFailed = errors.New("the tool failed")
+type content enforce.Parts
 
 func (c *content) add(result sdk.Result) {
 	switch r := result.(type) {
 	case *sdk.CallToolResult:
-		c.structured = r.StructuredContent
+		c.Structured = r.StructuredContent
 		for _, block := range r.Content {
 			c.addBlock(block)
 		}
-		if c.addMeta(r.Meta); r.IsError {
-			c.failure = errToolFailed
-		}
+		c.addMeta(r.Meta)
+		c.Failed = r.IsError
 	case *sdk.GetPromptResult:
 		for _, message := range r.Messages {
 			if message != nil {
@@ -37,28 +29,28 @@ func (c *content) add(result sdk.Result) {
 			}
 		}
 		c.addMeta(r.Meta)
-		c.rest = append(c.rest, r.Description)
+		c.Rest = append(c.Rest, r.Description)
 	case *sdk.ReadResourceResult:
 		for _, resource := range r.Contents {
 			c.addResource(resource)
 		}
 		c.addMeta(r.Meta)
 	case *sdk.CompleteResult:
-		c.structured = r.Completion.Values
+		c.Structured = r.Completion.Values
 		c.addMeta(r.Meta)
 	}
 }
 
 func (c *content) addError(err error) {
 	if answer, ok := errors.AsType[*jsonrpc.Error](err); ok && len(answer.Data) > 0 {
-		c.rest = append(c.rest, answer.Data)
+		c.Rest = append(c.Rest, answer.Data)
 	}
 }
 
 func (c *content) addBlock(block sdk.Content) {
 	switch b := block.(type) {
 	case *sdk.TextContent:
-		c.texts = append(c.texts, b.Text)
+		c.Texts = append(c.Texts, b.Text)
 		c.addMeta(b.Meta)
 	case *sdk.EmbeddedResource:
 		c.addResource(b.Resource)
@@ -70,7 +62,7 @@ func (c *content) addBlock(block sdk.Content) {
 		c.addBytes(b.Data)
 		c.addMeta(b.Meta)
 	default:
-		c.rest = append(c.rest, b)
+		c.Rest = append(c.Rest, b)
 	}
 }
 
@@ -79,7 +71,7 @@ func (c *content) addResource(r *sdk.ResourceContents) {
 		return
 	}
 	if r.Text != "" {
-		c.texts = append(c.texts, r.Text)
+		c.Texts = append(c.Texts, r.Text)
 	}
 	c.addBytes(r.Blob)
 	c.addMeta(r.Meta)
@@ -90,20 +82,14 @@ func (c *content) addBytes(data []byte) {
 	switch {
 	case len(data) == 0:
 	case utf8.Valid(data):
-		c.rest = append(c.rest, string(data))
+		c.Rest = append(c.Rest, string(data))
 	default:
-		c.rest = append(c.rest, data)
+		c.Rest = append(c.Rest, data)
 	}
 }
 
 func (c *content) addMeta(meta sdk.Meta) {
 	if len(meta) > 0 {
-		c.rest = append(c.rest, meta)
+		c.Rest = append(c.Rest, meta)
 	}
-}
-
-// parts returns the policy's result, which is the structured content or else the
-// text, and as JSON whatever else must get its labels.
-func (c *content) parts() (result, rest []byte) {
-	return canon.JoinParts(c.structured, c.texts, c.rest)
 }
