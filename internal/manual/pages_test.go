@@ -10,6 +10,7 @@ package manual_test
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -91,6 +92,25 @@ func TestLinksResolve(t *testing.T) {
 		}
 	}
 	assert.Contains(t, linked, filepath.Join(root, "docs", "policy.md"))
+}
+
+func TestLinksResolveInAnArchive(t *testing.T) {
+	need(t, "make", "perl")
+	archive := t.TempDir()
+	out, err := exec.Command("make", "-C", root, "manual", "TO="+archive, "SOURCE=https://example.com/tree").CombinedOutput()
+	require.NoError(t, err, string(out))
+	for _, page := range pages(t) {
+		page = archive + strings.TrimPrefix(page, root)
+		for _, m := range link.FindAllStringSubmatch(codeSpan.ReplaceAllString(prose(t, page), ""), -1) {
+			path, _, _ := strings.Cut(m[1], "#")
+			if source, ok := strings.CutPrefix(path, "https://example.com/tree/"); ok {
+				_, err = os.Stat(filepath.Join(root, source))
+			} else if !strings.Contains(path, "://") {
+				_, err = os.Stat(filepath.Join(filepath.Dir(page), path))
+			}
+			require.NoError(t, err, page)
+		}
+	}
 }
 
 func TestTheArchitecturePageNamesFilesThatExist(t *testing.T) {
