@@ -38,8 +38,10 @@ func checkProofCommand() *cobra.Command {
 	o.jsonFlag(cmd)
 	key := cmd.Flags().String("key", "", "the log's verifier `key`, as from stilegate audit key")
 	page := cmd.Flags().String("html", "", "write a safety case that verifies to this `file`")
-	_ = cmd.MarkFlagRequired("key") // the flag exists
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *key == "" {
+			return errors.New("give --key: what `stilegate audit key` prints where the log is, by a way that you trust")
+		}
 		file, err := readText(cmd.Context(), args[0], maxEvidence)
 		if err != nil {
 			return err

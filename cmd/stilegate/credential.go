@@ -44,11 +44,31 @@ func makeCredentialCommand() *cobra.Command {
 			secret, err := server.Issue(cmd.Context(), gate, c)
 			if err == nil {
 				fmt.Println(secret)
+				warnOfRoles(cmd, c)
 			}
 			return err
 		})
 	}
 	return cmd
+}
+
+// warnOfRoles only warns, since the server may have another policy than the one here.
+func warnOfRoles(cmd *cobra.Command, c server.Credential) {
+	p, err := typed(cmd).loadPolicy()
+	if err != nil {
+		return
+	}
+	if c.Agent.Role != "" || len(c.Enforces) == 0 {
+		err = needRole(p, "role", c.Agent.Role)
+	}
+	for _, role := range c.Enforces {
+		if err == nil && role != "*" {
+			err = needRole(p, "enforces", role)
+		}
+	}
+	if err != nil {
+		complain(fmt.Errorf("warning: the policy here would refuse its calls: %w", err))
+	}
 }
 
 func listCredentialsCommand() *cobra.Command {

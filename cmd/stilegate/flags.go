@@ -61,6 +61,9 @@ func (o *options) config() (config enforce.Config, err error) {
 		if config.Policy, err = o.loadPolicy(); err != nil {
 			return config, err
 		}
+		if err = o.needSameState(); err != nil {
+			return config, err
+		}
 	}
 	err = o.locate(&config)
 	return config, err

@@ -1,12 +1,16 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/enforce"
 	"github.com/stilegate/stilegate/enforce/approval"
 	"github.com/stilegate/stilegate/identity/person"
@@ -23,7 +27,6 @@ func targetFlags(cmd *cobra.Command) func() (verdict.Frozen, error) {
 		flags = append(flags, extent.String())
 		cmd.Flags().String(extent.String(), "", "the "+extent.String()+" of this `name`")
 	}
-	cmd.MarkFlagsOneRequired(flags...)
 	cmd.MarkFlagsMutuallyExclusive(flags...)
 	return func() (verdict.Frozen, error) {
 		for _, extent := range named {
@@ -32,7 +35,7 @@ func targetFlags(cmd *cobra.Command) func() (verdict.Frozen, error) {
 			}
 		}
 		if !*all {
-			return verdict.Frozen{}, errors.New("--all=false names nobody")
+			return verdict.Frozen{}, errors.New("say whom: --session, --task, --agent or --role with a name, or --all for the fleet")
 		}
 		return verdict.Frozen{Extent: verdict.PerFleet}, nil
 	}
@@ -55,11 +58,56 @@ func freezeCommand() *cobra.Command {
 		return o.withState(cmd, func(gate *enforce.Gate) error {
 			if err = gate.Freeze(cmd.Context(), f); err == nil {
 				fmt.Println("froze", text(f.String()))
+				warnIfUnseen(cmd.Context(), gate, f)
 			}
 			return err
 		})
 	}
 	return cmd
+}
+
+// warnIfUnseen catches a mistyped name, whose freeze would seem to work and stop
+// nobody. It is no error, since one may freeze what has yet to start.
+func warnIfUnseen(ctx context.Context, gate *enforce.Gate, f verdict.Frozen) {
+	const depth = 20_000
+	if f.Extent == verdict.PerFleet {
+		return
+	}
+	entries, from, _, err := gate.Log().Latest(ctx, audit.Query{Unmasked: true}, audit.Tail{Depth: depth, Content: 1})
+	names := map[string]bool{}
+	for _, e := range entries {
+		names[nameIn(e, f.Extent)] = true
+	}
+	if err != nil || names[f.Name] {
+		return
+	}
+	where, fix := "the log shows", "Check the name and --state."
+	if from > 0 {
+		where = fmt.Sprintf("the log's last %d entries show", depth)
+	}
+	if near := nearest(f.Name, slices.Sorted(maps.Keys(names))); near != "" {
+		fix = fmt.Sprintf("Did you mean %q?", near)
+	}
+	complain(fmt.Errorf("warning: %s no %s at work, so this may stop nobody. %s", where, f, fix))
+}
+
+// nameIn returns the session, task, agent or role that an entry shows at work.
+func nameIn(e *audit.Entry, extent verdict.Extent) string {
+	var who audit.Event
+	if d := e.Decision; d != nil {
+		who = audit.Event{Agent: d.Agent, Session: d.Session, Task: d.Task}
+	} else if e.Kind != audit.KindFreeze && e.Kind != "unfreeze" {
+		who = *e.Event
+	}
+	switch extent {
+	case verdict.PerSession:
+		return who.Session
+	case verdict.PerTask:
+		return cmp.Or(who.Task, who.Session)
+	case verdict.PerAgent:
+		return who.Agent.ID
+	}
+	return who.Agent.Role
 }
 
 func unfreezeCommand() *cobra.Command {

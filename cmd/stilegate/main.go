@@ -49,9 +49,7 @@ func rootCommand() *cobra.Command {
 	if build, ok := debug.ReadBuildInfo(); ok {
 		root.Version = build.Main.Version
 	}
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
-	})
+	root.SetFlagErrorFunc(badFlag)
 	return root
 }
 
@@ -61,7 +59,7 @@ func prepare(cmd *cobra.Command) {
 	countArgs := cmd.Args
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if countArgs != nil && countArgs(cmd, args) != nil {
-			return fmt.Errorf("wrong number of arguments in %q; usage: %s", args, cmd.UseLine())
+			return badArguments(cmd, args)
 		}
 		// An unset variable in a script must not choose a default, or skip a check.
 		for _, name := range []string{"state", "role", "session", "task", "key", "checkpoint"} {
@@ -80,10 +78,7 @@ func prepare(cmd *cobra.Command) {
 func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.ArbitraryArgs, SuggestionsMinimumDistance: 2, RunE: func(cmd *cobra.Command, args []string) error {
 		if len(args) > 0 {
-			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-				return fmt.Errorf("unknown command %q; did you mean %q?", args[0], near[0])
-			}
-			return fmt.Errorf("unknown command %q; see %s --help", args[0], cmd.CommandPath())
+			return unknownCommand(cmd, args[0])
 		}
 		fmt.Fprint(os.Stderr, cmd.UsageString())
 		return exit{status: statusBadInput}

@@ -72,10 +72,8 @@ func (o *mcpOptions) run(cmd *cobra.Command, args []string) (err error) {
 }
 
 func (o *mcpOptions) serve(cmd *cobra.Command, gate *enforce.Gate) error {
-	// A client would only see that there are no tools.
-	roles := gate.Policy().Roles()
-	if _, known := gate.Policy().Role(o.session.Role); !known && len(roles) > 0 {
-		return fmt.Errorf("--role must name one of the policy's roles: %s", strings.Join(roles, ", "))
+	if err := needRole(gate.Policy(), "role", o.session.Role); err != nil {
+		return err
 	}
 	// A conversation outlasts a restart of the gateway, and may span several gateways.
 	o.session.ID = cmp.Or(o.session.ID, o.session.Agent, "mcp")

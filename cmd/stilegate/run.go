@@ -4,7 +4,6 @@ import (
 	"errors"
 	"os"
 	"os/exec"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -38,8 +37,8 @@ func runCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if roles := config.Policy.Roles(); session.Role == "" && len(roles) > 0 {
-			return errors.New("the policy has roles: name one with --role (" + strings.Join(roles, ", ") + ")")
+		if err := needRole(config.Policy, "role", session.Role); err != nil {
+			return err
 		}
 		config.Limits, config.Unconfined = limits, unconfined
 		gate, err := enforce.Open(cmd.Context(), config)

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -48,12 +49,29 @@ func (o *options) needState() error {
 	if files, err := os.ReadDir(o.state); errors.Is(err, fs.ErrPermission) || err == nil && len(files) == 0 {
 		return err
 	}
-	for _, mark := range []string{"state.db", "log/checkpoint"} {
-		if _, err := os.Stat(filepath.Join(o.state, mark)); err == nil {
-			return nil
+	if isState(o.state) {
+		return nil
+	}
+	for _, near := range []string{filepath.Join(o.state, defaultState), filepath.Join("..", defaultState)} {
+		if isState(near) {
+			return fmt.Errorf("there is no state at %s: did you mean --state %s?", o.state, near)
 		}
 	}
 	return errors.New("there is no state at " + o.state + ": name its folder with --state")
+}
+
+func isState(dir string) bool {
+	return len(regularFiles(filepath.Join(dir, "state.db"), filepath.Join(dir, "log", "checkpoint"))) > 0
+}
+
+// needSameState keeps a command in the wrong folder from starting a second state
+// for a policy, which would know nothing of the first one's freezes and spending.
+func (o *options) needSameState() error {
+	beside := filepath.Join(filepath.Dir(o.policy), defaultState)
+	if o.state != defaultState || o.cmd.Flags().Changed("state") || isState(o.state) || !isState(beside) {
+		return nil
+	}
+	return fmt.Errorf("there is no state here, and one beside the policy: give --state %s for that one, or --state %s for a new one", beside, defaultState)
 }
 
 // withLog hands use the log's storage, and its secret if there is one to be had.
