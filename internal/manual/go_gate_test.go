@@ -2,10 +2,12 @@ package manual_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -54,6 +56,23 @@ func TestGate(t *testing.T) {
 	out, err := refund(ctx, in)
 	require.NoError(t, err)
 	assert.Equal(t, "refunded 40", out)
+
+	args := `{"order_id": "A1", "amount": 5}`
+	pay := func(_ context.Context, judged json.RawMessage) ([]byte, error) { return slices.Clone(judged), nil }
+
+	result, err := gate.Do(ctx, "refund", args, func(ctx context.Context, judged json.RawMessage) ([]byte, error) {
+		return pay(ctx, judged)
+	})
+	require.NoError(t, err)
+	assert.JSONEq(t, args, string(result))
+
+	call, err := gate.Begin(ctx, "refund", args)
+	require.NoError(t, err)
+	result, err = pay(call.Context(), call.Args())
+	show, err := call.End(result, err)
+	require.NoError(t, err)
+	assert.True(t, show)
+	assert.JSONEq(t, args, string(result))
 
 	printed := standardStreams(t)
 	err = refundIn(ctx, gate, 900)

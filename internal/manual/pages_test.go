@@ -33,6 +33,7 @@ var (
 	notInSlug = regexp.MustCompile(`[^\pL\pN _-]`)
 	named     = regexp.MustCompile(`(?m)^name:`)
 	goFile    = regexp.MustCompile("`([\\w/]+/\\w+\\.go)`")
+	step      = regexp.MustCompile("(?m)^\\|[^|]*\\| (`[^|]*) \\| ([^|]*\\.go`) \\|")
 )
 
 func read(t *testing.T, path string) string {
@@ -118,6 +119,17 @@ func TestTheArchitecturePageNamesFilesThatExist(t *testing.T) {
 	require.NotEmpty(t, files)
 	for _, m := range files {
 		assert.FileExists(t, filepath.Join(root, m[1]))
+	}
+	steps := step.FindAllStringSubmatch(prose(t, filepath.Join(root, "docs", "architecture.md")), -1)
+	require.NotEmpty(t, steps)
+	for _, m := range steps {
+		var source string
+		for _, file := range goFile.FindAllStringSubmatch(m[2], -1) {
+			source += read(t, filepath.Join(root, file[1]))
+		}
+		for _, name := range codeSpan.FindAllString(m[1], -1) {
+			assert.True(t, strings.Contains(source, ") "+strings.Trim(name, "`")+"("), "%s is no method in %s", name, m[2])
+		}
 	}
 }
 
