@@ -43,7 +43,9 @@ func keyIsData(key []byte) bool {
 		return true
 	}
 	s := shapeOf(key)
-	return s.turns >= 6 || len(key) >= 16 && 3*(s.turns+s.humps) >= len(key) || isEmail(key) || hasSecretPrefix(key) && s.digits > 0
+	random := s.turns >= 6 || len(key) >= 16 && 3*(s.turns+s.humps) >= len(key)
+	numbered := len(key) >= 12 && 3*s.digits >= len(key) && !bytes.ContainsAny(key, "_-. ") && looksSecret(key) // as an IBAN is
+	return random || numbered || isEmail(key) || hasSecretPrefix(key) && s.seen&(digit|upper) != 0
 }
 
 // blankKeys returns text with spaces for the names of fields of any JSON in it,

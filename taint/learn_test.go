@@ -25,7 +25,7 @@ func TestTextThatCameInBase64IsFoundDecoded(t *testing.T) {
 func TestKeysThatAreDataAreFound(t *testing.T) {
 	for _, key := range []string{
 		"The merger with Acme closes on Friday at noon", "/srv/deals/acme-merger-term-sheet.docx", "3f2b8c1e-9d4a-4e7b-a6c5-0d1e2f3a4b5c",
-		"sk-live-abcdefgh1", "xKfPq7WzRtYb2NmQ", strings.Repeat("confidential_", 5),
+		"sk-live-abcdefgh1", "xKfPq7WzRtYb2NmQ", "DE89370400440532013000", "93f0071ab452", "AKIAQWERTYUIOPASDFGH", strings.Repeat("confidential_", 5),
 	} {
 		for _, content := range []any{map[string]any{key: true}, `log: {"a": 1, "` + key + `": true}`} {
 			assert.NotEmpty(t, indexOf(content).Scan("see "+key), "%q", content)
@@ -33,6 +33,7 @@ func TestKeysThatAreDataAreFound(t *testing.T) {
 	}
 	for _, name := range []string{
 		"total_revenue_for_fiscal_year_2024", "Total amount (including tax) in USD", "x509CertificateSha256Fingerprint", "revenue_total_2024",
+		"revenue_2023_2024", "FY2024Q1", "sk_learn_version",
 		"org.opencontainers.image.documentation", strings.Repeat("confidential_", 5)[1:], "お客様の配送先住所の郵便番号と建物名",
 	} {
 		for _, content := range []any{map[string]any{name: true}, `log: {"a": 1, "` + name + `": true}`} {
