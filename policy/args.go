@@ -9,21 +9,19 @@ import (
 )
 
 // Check returns an error if the action's arguments break the catalogue, or
-// could mean one thing to a rule and another to the tool:
-//
-//   - a key that the policy reads, in another letter case;
-//   - "true" or "7" where it looks for true or 7, or the other way round;
-//   - a value, such as the text "NaN", that makes a rule compare NaN.
-//
+// spell in another letter case a key that the policy reads for this tool: a rule
+// would miss it, and Go's JSON decoder would not. It also returns one if the
+// call gets past the policy only by how it spells a value: as "7" where 7 would
+// be caught, or the other way round, or as "NaN" under a limit on double().
 // The error names only keys that the policy itself has, and no value.
 func (t *Tool) Check(a *verdict.Action) error {
-	if err := t.keys.check("an argument", a.Args); err != nil {
+	if err := t.keys.check(a.Args); err != nil {
 		return err
 	}
-	if err := t.checkListed(a.Args); err != nil || t.mayMeetNaN == nil {
+	if err := t.checkListed(a.Args); err != nil {
 		return err
 	}
-	return t.mayMeetNaN.Unordered(a)
+	return t.checkDisguise(a)
 }
 
 func (e *entry) checkListed(args map[string]any) error {

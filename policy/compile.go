@@ -51,9 +51,6 @@ func compile(file string, src []byte) (*Policy, error) {
 	})
 	c.tree = c.env.Tree(conditions)
 	rest.Wait()
-	if len(doc.Errors) > 0 {
-		return nil, Problems(report(file, doc.Errors))
-	}
 	for i, r := range c.ranked {
 		r.Fast = c.tree.Fast(i)
 	}

@@ -32,9 +32,10 @@ type use struct {
 	args    bool          // it reads args
 	result  bool          // it reads result
 	after   bool          // it is evaluated after the call
+	rule    bool          // it is a rule's condition
 
-	equalities []outline.Equality // those that tighten, and so are worth getting round
-	mayMeetNaN bool               // it is a rule's condition, and compares what it computes
+	equalities []outline.Equality // if it is a condition that tightens, and so is worth getting round
+	mayMeetNaN bool               // it is a rule's condition, and compares what double() gives
 }
 
 func (u *use) holds(a *verdict.Action, result any) (bool, error) {
@@ -182,7 +183,8 @@ func (at *site) settle() bool {
 		return false
 	}
 	*at.use = at.shared
-	if at.mayMeetNaN = at.tree && at.outline.Orders && at.outline.Computes; !at.benign {
+	at.rule, at.mayMeetNaN = at.tree, at.tree && at.outline.Orders && at.outline.Converts
+	if !at.benign && slices.Contains(at.kinds, types.BoolKind) {
 		at.equalities = at.outline.Equalities
 	}
 	if at.sets.Key.Given() { // another spelling of the argument would get round it

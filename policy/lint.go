@@ -13,6 +13,7 @@ import (
 
 // lint warns of what is valid but probably not meant.
 func (c *compiler) lint() {
+	c.lintCounts()
 	c.lintToolNames()
 	catalogued := slices.Sorted(maps.Keys(c.catalogue))
 	for _, at := range c.sites {

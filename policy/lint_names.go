@@ -2,10 +2,12 @@ package policy
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"unicode"
 
+	"github.com/stilegate/stilegate/policy/internal/outline"
 	"github.com/stilegate/stilegate/policy/internal/strict"
 )
 
@@ -16,6 +18,33 @@ type mention struct {
 	granted bool  // a role lists it
 	site    *site // the expression that it is in, if any
 	at      int64
+}
+
+// lintCounts looks at the names in session.calls, where a wrong one counts 0 for
+// good. It adds them to the mentions.
+func (c *compiler) lintCounts() {
+	judgedAs := map[string]string{}
+	for name, e := range c.catalogue {
+		if e.as != "" && e.as != name {
+			judgedAs[e.as] = max(judgedAs[e.as], name)
+		}
+	}
+	for _, at := range c.sites {
+		counted := map[string]int64{}
+		for _, r := range at.reads {
+			if len(r.Path) == 3 && r.Path[0] == "session" && r.Path[1] == "calls" && r.Path[2] != outline.Any {
+				counted[r.Path[2]] = r.At
+			}
+		}
+		for _, name := range slices.Sorted(maps.Keys(counted)) {
+			c.mentions = append(c.mentions, mention{name: name, node: at.node, site: at, at: counted[name]})
+			own := judgedAs[name]
+			if _, both := counted[own]; own != "" && !both {
+				at.node.WarnAt(at.index(counted[name]), fmt.Sprintf("calls of %s are counted under that name, not as %s", own, name),
+					fmt.Sprintf("add session.calls[%q]", own))
+			}
+		}
+	}
 }
 
 // lintToolNames warns of a name that is one slip from a better attested one.

@@ -12,8 +12,7 @@ import (
 )
 
 // lintNeverMatches warns of a condition that contradicts itself, or asks for a
-// value that its field cannot have. If the gate's own spelling of a built-in
-// tool's argument is why, the author has a guard that guards nothing: an error.
+// value that its field cannot have.
 func (c *compiler) lintNeverMatches(at *site) {
 	const never = "this can never match: "
 	if at.cond.Eval(func(*outline.Test) outline.Truth { return outline.Maybe }) == outline.No {
@@ -32,7 +31,6 @@ func (c *compiler) lintNeverMatches(at *site) {
 	}
 	var culprit *outline.Test
 	var why, fix string
-	misspelled := false
 	for _, tool := range tools {
 		truth := at.cond.Eval(func(t *outline.Test) outline.Truth {
 			if t.Field == "tool" && confined {
@@ -40,9 +38,7 @@ func (c *compiler) lintNeverMatches(at *site) {
 			}
 			var w, f string
 			for _, v := range t.Values {
-				if w, f = misspelling(tool, t, v); w != "" {
-					misspelled = true
-				} else if w, f = c.impossible(at, tool, t, v); w == "" {
+				if w, f = c.impossible(at, tool, t, v); w == "" {
 					return outline.Maybe
 				}
 			}
@@ -53,9 +49,7 @@ func (c *compiler) lintNeverMatches(at *site) {
 			return
 		}
 	}
-	if culprit != nil && misspelled && !at.benign {
-		at.node.FailAt(at.index(culprit.At), never+why, fix)
-	} else if culprit != nil {
+	if culprit != nil {
 		at.node.WarnAt(at.index(culprit.At), never+why, fix)
 	}
 }
@@ -120,23 +114,22 @@ func (c *compiler) impossible(at *site, tool string, t *outline.Test, v any) (wh
 	if p, ok := find(params, arg); ok && t.Op == outline.In && !p.accepts(v) {
 		return fmt.Sprintf("the type of %s is %s", t.Field, p.kind), "compare it with a value of that type"
 	}
-	return "", ""
+	return misspelling(tool, arg, t.Op, v)
 }
 
 // misspelling says why the gate never spells a built-in tool's argument as a test does.
-func misspelling(tool string, t *outline.Test, v any) (why, fix string) {
+func misspelling(tool, arg string, op outline.Op, v any) (why, fix string) {
 	text, isText := v.(string)
-	arg, isArg := strings.CutPrefix(t.Field, "args.")
-	whole := t.Op == outline.In || t.Op == outline.Prefix
+	whole := op == outline.In || op == outline.Prefix
 	switch web := tool == verdict.HTTP; {
-	case !isText, !isArg:
+	case !isText:
 	case web && arg == "method" && text != strings.ToUpper(text):
 		return "a method is always in upper case", fmt.Sprintf("write %q", strings.ToUpper(text))
 	case web && (arg == "host" || arg == "scheme") && (text != strings.ToLower(text) || strings.ContainsAny(text, "*/")):
 		return fmt.Sprintf("args.%s is in lower case, and holds no * or /", arg), "use endsWith to match a domain"
 	case web && arg == "host" && strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII }):
 		return "args.host is ASCII", "write the name in its xn-- form"
-	case web && arg == "host" && t.Op == outline.In && (strings.Count(text, ":") == 1 || strings.HasSuffix(text, ".")):
+	case web && arg == "host" && op == outline.In && (strings.Count(text, ":") == 1 || strings.HasSuffix(text, ".")):
 		return "args.host has no port and no final dot", "write the bare name, and test args.port"
 	case web && arg == "path" && whole && text != "" && text[0] != '/':
 		return "the path of a request starts with /", fmt.Sprintf("write %q", "/"+text)

@@ -115,20 +115,18 @@ func (u *use) tools() ([]string, bool) {
 }
 
 func (p *Policy) plan(name string, own []*use) *Tool {
-	t := &Tool{inside: p.plans.inside.Tool(name), facts: map[string]bool{}}
+	t := &Tool{policy: p, inside: p.plans.inside.Tool(name), facts: map[string]bool{}}
 	if e := p.catalogue[name]; e != nil {
 		t.entry = *e
 	}
 	// The gate reads the arguments of a built-in tool as surely as a rule does.
 	for _, given := range builtins[cmp.Or(t.as, name)].given {
-		t.keys = t.keys.add([]string{cmp.Or(t.from[given.name], given.name)}, nil)
+		t.keys = t.keys.add([]string{cmp.Or(t.from[given.name], given.name)})
 	}
 	for _, u := range slices.Concat(own, p.plans.open) {
 		if u.context.Admits("tool", name) && u.cond.Admits("tool", name) {
 			t.include(u, name, p.remembered)
-			if u.mayMeetNaN {
-				t.mayMeetNaN = p.tree
-			}
+			t.noteDisguises(u, name)
 		}
 	}
 	t.budgets = reaching(p.budgets, name, func(b *budget) *use { return b.when })
@@ -154,18 +152,13 @@ func reaching[T any](all []T, tool string, when func(T) *use) []T {
 // include notes what an expression reads when the tool has this name.
 func (t *Tool) include(u *use, name string, tables []string) {
 	t.readsArgs, t.readsResult = t.readsArgs || u.args, t.readsResult || u.result
-	for _, e := range u.equalities {
-		if e.Guard.Admits("tool", name) {
-			t.keys = t.keys.add(e.Path[1:], e.Value)
-		}
-	}
 	for _, r := range u.reads {
 		if !r.Guard.Admits("tool", name) {
 			continue
 		}
 		switch variable, key := r.Path[0], r.Path[1]; variable {
 		case "args":
-			t.keys = t.keys.add(r.Path[1:], nil)
+			t.keys = t.keys.add(r.Path[1:])
 		case "facts":
 			t.facts[key], t.allFacts = true, t.allFacts || key == outline.Any
 		case "session":

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/stilegate/stilegate/policy/internal/expr"
 	"github.com/stilegate/stilegate/verdict"
 )
 
@@ -13,9 +12,10 @@ import (
 // the parsed value if the call returned JSON text, and otherwise the text.
 type Tool struct {
 	entry
+	disguises
+	policy      *Policy
 	inside      bool
 	keys        *keyTree
-	mayMeetNaN  *expr.Tree // the rules, if one for this tool may
 	budgets     []*budget
 	sources     []*source
 	memos       []*memo

@@ -103,12 +103,13 @@ func toInt(_ *frame, x, _ value) value {
 	return value{}
 }
 
-func toDouble(_ *frame, x, _ value) value {
+func toDouble(f *frame, x, _ value) value {
 	switch {
 	case x.number():
 		return ofDouble(x.float())
 	case x.k == kString && x.n < maxDigits:
 		if d, err := strconv.ParseFloat(x.str(), 64); err == nil {
+			f.wild = f.wild || math.IsNaN(d) || math.IsInf(d, 0)
 			return ofDouble(d)
 		}
 	}

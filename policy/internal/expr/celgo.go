@@ -110,7 +110,7 @@ func (b *binding) call(f *frame, operands []value) value {
 	if !f.spend(int(min(surcharge(b.name, operands, before-f.steps), 2*maxSteps))) {
 		return fail(tooCostly)
 	}
-	if f.strict && (b.name == "sort" || b.name == "@sortByAssociatedKeys") && holdsNaN(operands[len(operands)-1]) {
+	if f.strict && f.wild && (b.name == "sort" || b.name == "@sortByAssociatedKeys") && holdsNaN(operands[len(operands)-1]) {
 		return f.unordered()
 	}
 	v := outcome(func() ref.Val {

@@ -30,7 +30,7 @@ func (r relation) apply(f *frame, x, y value) value {
 	switch nan := x.isNaN() || y.isNaN() && (x.canBeKey() || x.k == kTime || x.k == kDuration); {
 	case !nan:
 		return value{}
-	case f.strict:
+	case f.strict && f.wild:
 		return f.unordered()
 	}
 	return ofBool(false)

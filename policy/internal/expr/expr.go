@@ -3,7 +3,7 @@ package expr
 import "github.com/stilegate/stilegate/verdict"
 
 // An Expr is one compiled expression. It fails where it turns on a comparison
-// with NaN. It is safe for concurrent use.
+// with NaN that came from text. It is safe for concurrent use.
 type Expr struct {
 	program
 	root *node

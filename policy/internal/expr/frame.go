@@ -30,8 +30,9 @@ type frame struct {
 	numbers        numberKinds
 	steps          int
 
-	strict bool // a comparison with NaN fails
-	metNaN bool // and one did
+	strict bool // a comparison with NaN fails, once it is wild
+	wild   bool // text was read as NaN or infinity; 0.0 / 0.0 is ordinary work
+	metNaN bool // such a comparison failed
 	hits   []hit
 
 	memo   []value // the results of shared nodes; kUnset until worked out
@@ -80,7 +81,7 @@ func (f *frame) finish() {
 		clear(f.hits)
 		f.hits = f.hits[:0]
 	}
-	f.Action, f.result, f.strict, f.metNaN = verdict.Action{}, nil, false, false
+	f.Action, f.result, f.strict, f.wild, f.metNaN = verdict.Action{}, nil, false, false, false
 	f.filled, f.bytes, f.values = f.filled[:0], f.bytes[:0], f.values[:0]
 	frames.Put(f)
 }

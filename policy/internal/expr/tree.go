@@ -77,17 +77,24 @@ func (t *Tree) Each(a *verdict.Action, yield func(i int, err error) bool) {
 	f.finish()
 }
 
-// Unordered returns an error if a condition turns on a comparison with NaN,
-// which is neither above nor below any number, and so gets past a limit.
-func (t *Tree) Unordered(a *verdict.Action) error {
+// A Failure is a condition that fails, by its index.
+type Failure struct {
+	Index int
+	Err   error
+}
+
+// Unordered returns nothing unless a condition compares NaN that came from text,
+// which is neither above nor below any number, and so gets past a limit. Then
+// it returns every condition that fails if such a comparison does.
+func (t *Tree) Unordered(a *verdict.Action) (failures []Failure) {
 	f := t.all(a, true)
 	defer f.finish()
 	for _, h := range f.hits {
-		if h.err != nil && f.metNaN { // the condition may name another of its errors
-			return h.err
+		if h.err != nil && f.metNaN {
+			failures = append(failures, Failure{h.index, h.err})
 		}
 	}
-	return nil
+	return failures
 }
 
 // all returns a frame that holds every hit.

@@ -10,6 +10,7 @@ import (
 
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/overloads"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/parser"
 )
@@ -26,7 +27,7 @@ type Outline struct {
 	Result     bool   // it reads result
 	Constant   bool   // it reads no variable
 	Orders     bool   // it has <, <=, > or >=
-	Computes   bool   // it calls a function that may give a double, and so NaN
+	Converts   bool   // it calls double(), which can make NaN of text
 }
 
 // Any stands in a path for a key that only a run can tell, or for every key.
@@ -255,9 +256,8 @@ func (w *walker) call(e ast.Expr) (o origin) {
 		w.noteEqualities(from[1], args[0])
 	case operators.Less, operators.LessEquals, operators.Greater, operators.GreaterEquals:
 		w.Orders = true
-	case "orValue", "value", "dyn": // which only hand a value on
-	default:
-		w.Computes = w.Computes || kind == types.DoubleKind || kind == types.DynKind
+	case overloads.TypeConvertDouble:
+		w.Converts = true
 	}
 	if w.arithmetic(e, name, args, from) {
 		return origin{}
