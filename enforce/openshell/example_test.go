@@ -42,7 +42,7 @@ roles: {coder: {hosts: ["*.example.com"]}}`)))}))
 	req.Header.Set("Content-Type", "application/grpc")
 	resp, err := server.Client().Do(req)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer resp.Body.Close()
 	must(io.ReadAll(resp.Body))

@@ -41,7 +41,7 @@ rules: [{id: ceiling, when: args.amount > 500, verdict: deny, reason: Ask financ
 	req.Header.Set("Authorization", "Bearer "+secret)
 	resp, err := http.DefaultClient.Do(req)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer resp.Body.Close()
 	var d verdict.Decision
