@@ -164,6 +164,22 @@ func TestLiftIsOfTheFreezeThatWasShown(t *testing.T) {
 	assert.Equal(t, 200, s.ask("POST", button(), token).Code)
 }
 
+func TestFreezingANameThatNobodyHasSaysSo(t *testing.T) {
+	s := newSite(t)
+	token := s.signIn(nil)
+	ctx, session, err := s.Start(t.Context(), enforce.SessionConfig{ID: "session", Agent: "agent", Role: "role", Task: "task"})
+	require.NoError(t, err)
+	defer session.Close()
+	s.ctx = ctx
+	s.pay(`{}`)
+	s.log(3, "other")
+	for _, extent := range []string{"session", "agent", "role", "task"} {
+		freeze := "act/freeze?extent=" + extent + "&name=" + extent
+		assert.Regexp(t, `Froze [^,]*$`, s.ask("POST", freeze, token).Body.String())
+		assert.Contains(t, s.ask("POST", freeze+"x", token).Body.String(), "may stop nobody")
+	}
+}
+
 func (s *site) log(n int, agent string) {
 	for range n {
 		_, err := s.Log().Decide(&audit.Decision{Agent: verdict.Agent{ID: agent}, Tool: "search", Verdict: verdict.Allow, Rule: "default"},

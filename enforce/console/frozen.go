@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/verdict"
 )
 
@@ -47,7 +48,32 @@ func (c *console) freeze(v *visit) (reply, error) {
 	if err := c.gate.Freeze(v.Context(), f); err != nil {
 		return reply{}, refused(err)
 	}
-	return reply{"done", done{Say: fmt.Sprintf("Froze %s.", f)}}, nil
+	say := fmt.Sprintf("Froze %s.", f)
+	if c.unseen(v, f) {
+		say = fmt.Sprintf("Froze %s, but no recent decision has that name, so this may stop nobody: check its spelling.", f)
+	}
+	return reply{"done", done{Say: say}}, nil
+}
+
+// unseen reports whether a name looks mistyped.
+func (c *console) unseen(v *visit, f verdict.Frozen) bool {
+	q, tail := audit.Query{Kind: audit.KindDecision, Unmasked: true}, audit.Tail{Count: 1, Depth: 20_000, Content: 1}
+	switch f.Extent {
+	case verdict.PerAgent:
+		q.Agent = f.Name
+	case verdict.PerSession:
+		q.Session = f.Name
+	case verdict.PerTask:
+		q.Task = f.Name
+	case verdict.PerRole:
+		tail.Count = 0 // the log has no filter for it
+	default:
+		return false
+	}
+	found, _, _, err := c.gate.Log().Latest(v.Context(), q, tail)
+	return err == nil && !slices.ContainsFunc(found, func(e *audit.Entry) bool {
+		return f.Extent != verdict.PerRole || e.Decision.Agent.Role == f.Name
+	})
 }
 
 func (c *console) lift(v *visit) (reply, error) {
