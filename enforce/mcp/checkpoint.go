@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -125,9 +126,17 @@ func (f *flight) next(ctx context.Context, req sdk.Request) (turn, error) {
 }
 
 func (f *flight) fly(r reply) (sdk.Result, error) {
-	call, err := f.begin(f.tool, f.args, enforce.Hook{Check: f.check, Paths: f.paths, Meanings: f.meanings})
+	hook, relative := enforce.Hook{Check: f.check, Paths: f.paths}, false
+	if f.meanings != nil {
+		hook.Meanings = func(path string) []string {
+			meanings := f.meanings(path)
+			relative = relative || len(meanings) > 0 && !filepath.IsAbs(path)
+			return meanings
+		}
+	}
+	call, err := f.begin(f.tool, f.args, hook)
 	if err != nil {
-		return nil, err
+		return nil, f.advise(err, relative)
 	}
 	f.call = call
 	if r.answers, err = f.judgeAnswers(r.answers); err != nil {

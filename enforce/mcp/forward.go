@@ -43,7 +43,11 @@ func (u *upstream) forward(f *flight, do func(context.Context, *link, sdk.Meta) 
 		sleep(ctx, 3*time.Second, l.retired) // so that the agent's next call does not meet the same end
 	}
 	u.gateway.log.Warn("an MCP server gave no answer that could be read", "server", u.Name, "error", withoutURL(err))
-	return nil, refused{fmt.Errorf("server %q gave no answer that could be read. The call may have run, and was not repeated", u.Name)}
+	what := "gave no answer that could be read"
+	if pastLimit(err) {
+		what = fmt.Sprintf("sent a message past the limit of %d MiB", maxAnswer>>20)
+	}
+	return nil, refused{fmt.Errorf("server %q %s. The call may have run, and was not repeated", u.Name, what)}
 }
 
 // codeNotDelivered is the SDK's own, for a failure of its transport.

@@ -40,10 +40,16 @@ func TestUncataloguedToolsAreKeptFromTheGatesFiles(t *testing.T) {
 			`{"edits": [{"destination": "link/new"}]}`, `{"path": "absent/../state"}`, `{"dir": "state"}`,
 			fmt.Sprintf(`{"input": %q}`, own), `{"a": "./state"}`, `{"contents": {"state/secret": ""}}`, `{"name": "a\nb/../state"}`,
 			fmt.Sprintf(`{"uri": "FILE://%s"}`, strings.Replace(own, "secret", "%73ecret", 1)), `{"name": "` + strings.Repeat("./", 5000) + `state"}`,
+			fmt.Sprintf(`{"content": %q}`, own), `{"context": "./state"}`, `{"pattern": "state/*"}`, `{"path": "sub", "pattern": "../state/*"}`,
+			fmt.Sprintf(`{"path": "sub", "glob": %q}`, own), `{"path": "..", "pattern": "` + filepath.Base(r.dir) + `/state/*"}`,
 		} {
 			assert.Contains(t, a.fails("echo", args), "guard:self", args)
 		}
-		for _, args := range []string{fmt.Sprintf(`{"text": "See %s."}`, own), `{"state": "state"}`, `{"path": "."}`, `{"path": "states"}`, `{"path": ""}`} {
+		for _, args := range []string{
+			fmt.Sprintf(`{"text": "See %s."}`, own), `{"state": "state"}`, `{"path": "."}`, `{"path": "states"}`, `{"path": ""}`,
+			`{"path": ".gitignore", "content": "state/\n*.log\n"}`, `{"edits": [{"oldText": "a", "newText": "state/"}]}`,
+			`{"path": "sub", "pattern": "state/*"}`, `{"path": ".", "pattern": "*.txt", "excludePatterns": ["state/**"]}`,
+		} {
 			a.runs("echo", args)
 		}
 		_, err = a.ReadResource(t.Context(), &sdk.ReadResourceParams{URI: "file://" + filepath.ToSlash(own)})
@@ -54,13 +60,7 @@ func TestUncataloguedToolsAreKeptFromTheGatesFiles(t *testing.T) {
 func TestACallersOldestProtocolSessionIsEnded(t *testing.T) {
 	r := newRig(t, "").front(process(current))
 	handler := r.gateway.Handler(func(*http.Request) (context.Context, error) { return r.ctx, nil })
-	post := func(session, method string) *httptest.ResponseRecorder {
-		w, req := httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", strings.NewReader(
-			`{"jsonrpc": "2.0", "id": 1, "method": "`+method+`", "params": {"protocolVersion": "`+earlier+`", "capabilities": {}}}`))
-		req.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}, "Mcp-Session-Id": {session}}
-		handler.ServeHTTP(w, req)
-		return w
-	}
+	post := func(session, method string) *httptest.ResponseRecorder { return postTo(t, handler, session, method) }
 	var sessions []string
 	for range 1001 {
 		sessions = append(sessions, post("", "initialize").Header().Get("Mcp-Session-Id"))
@@ -96,8 +96,17 @@ func TestAPathMustBeInScopeWhereverTheServerStartsIt(t *testing.T) {
 
 	server.Args = []string{t.TempDir()} // a folder that it serves
 	a = r.front(server).connect(current, nil)
-	assert.Contains(t, a.fails("echo", `{"path": "notes.txt"}`), "guard:scope")
+	assert.Regexp(t, "guard:scope.*Give an absolute path", a.fails("echo", `{"path": "notes.txt"}`))
+	assert.NotContains(t, a.fails("echo", fmt.Sprintf(`{"path": %q}`, server.Args[0])), "Give an absolute path")
 	a.runs("echo", fmt.Sprintf(`{"path": %q}`, filepath.Join(r.dir, "notes.txt")))
+}
+
+func TestASessionsSpentBudgetSaysWhatRenewsIt(t *testing.T) {
+	for terms, advised := range map[string]bool{"per: session": true, "per: task": true, "per: session, window: 1h": false, "per: agent": false} {
+		a := newRig(t, "budgets: [{id: calls, cap: 1, "+terms+"}]").front(newShop(current).overHTTP(t, "shop")).connect(current, nil)
+		a.runs("echo", `{}`)
+		assert.Equal(t, advised, strings.Contains(a.fails("echo", `{}`), "--session"), terms)
+	}
 }
 
 func TestRoundsOfQuestionsAtTheLimitAndPastIt(t *testing.T) {

@@ -36,32 +36,68 @@ func localeOf(s *Server) (l locale) {
 
 // paths returns the files that arguments may name, so that a tool which the
 // catalogue does not describe is still kept from the gate's own.
-func (l locale) paths(args map[string]any) []string { return l.collect(nil, args, false) }
+func (l locale) paths(args map[string]any) []string { return l.collect(nil, args, unnamed) }
 
-// collect takes every string and key that is spelled like a path, and a bare
-// word, such as "state", only from an argument that is named like one.
-func (l locale) collect(paths []string, value any, named bool) []string {
+// A use is what an argument's name says of its strings.
+type use int
+
+const (
+	unnamed use = iota // a path if it is spelled like one
+	place              // a path, even a bare word such as "state"
+	prose              // a path only if it has one meaning anywhere: a .gitignore may list the state
+)
+
+var endings = [...][]string{
+	place: {"path", "file", "filename", "file_name", "dir", "directory", "folder", "source", "src", "destination", "dest", "target"},
+	prose: {"content", "text", "body", "message", "query", "old_str", "new_str", "old_string", "new_string", "excludepattern", "exclude_pattern"},
+}
+
+func useOf(key string) use {
+	key = strings.TrimSuffix(strings.ToLower(key), "s")
+	if strings.HasSuffix(key, "context") { // of a build, it is a folder
+		return unnamed
+	}
+	for u, list := range endings {
+		if slices.ContainsFunc(list, func(ending string) bool { return strings.HasSuffix(key, ending) }) {
+			return use(u)
+		}
+	}
+	return unnamed
+}
+
+func (l locale) collect(paths []string, value any, u use) []string {
 	switch v := value.(type) {
 	case map[string]any:
 		for key, member := range v {
-			paths = l.collect(l.collect(paths, key, false), member, namesPath(key))
+			from := l
+			if _, isText := member.(string); isText && (key == "pattern" || key == "glob") {
+				from = l.within(v["path"])
+			}
+			paths = from.collect(l.collect(paths, key, unnamed), member, useOf(key))
 		}
 	case []any:
 		for _, item := range v {
-			paths = l.collect(paths, item, named)
+			paths = l.collect(paths, item, u)
 		}
 	case string:
-		if named || strings.ContainsAny(v, `./\`) {
+		if u == prose {
+			l.folders = nil
+		}
+		if u == place || strings.ContainsAny(v, `./\`) {
 			paths = append(paths, l.meanings(v)...)
 		}
 	}
 	return paths
 }
 
-func namesPath(key string) bool {
-	key = strings.TrimSuffix(strings.ToLower(key), "s")
-	return slices.ContainsFunc([]string{"path", "file", "filename", "file_name", "dir", "directory", "folder", "source", "src", "destination", "dest", "target"},
-		func(ending string) bool { return strings.HasSuffix(key, ending) })
+// within returns where the pattern of a search starts: at its path, if it has one.
+func (l locale) within(path any) locale {
+	if path, _ := path.(string); path != "" && len(l.folders) > 0 {
+		if folders := l.meanings(path); len(folders) > 0 {
+			l.folders = folders
+		}
+	}
+	return l
 }
 
 const maxPath = 4096

@@ -22,6 +22,8 @@ const (
 	maxPause     = 30 * time.Second
 )
 
+var errLate = errors.New("it did not answer within two minutes")
+
 // An upstream is a server that the gateway keeps a link to.
 type upstream struct {
 	Server
@@ -156,7 +158,12 @@ func (u *upstream) attend(alive context.Context, l *link) {
 func (u *upstream) connect(alive context.Context) (l *link, err error) {
 	// The SDK's older HTTP transport lives no longer than the context that it connects under.
 	ctx, cancel := context.WithCancelCause(alive)
-	defer time.AfterFunc(startTimeout, func() { cancel(errors.New("it did not answer in time")) }).Stop()
+	defer time.AfterFunc(startTimeout, func() { cancel(errLate) }).Stop()
+	defer func() {
+		if err != nil && errors.Is(context.Cause(ctx), errLate) { // the SDK says only that it was cancelled
+			err = errLate
+		}
+	}()
 	l = &link{upstream: u, retired: make(chan struct{}), flights: map[string]*flight{}}
 	l.ClientSession, err = l.client().Connect(ctx, u.transport(l.overhear), nil)
 	if err != nil && ctx.Err() == nil { // some servers exit unless their first message is the earlier handshake

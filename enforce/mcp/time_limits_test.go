@@ -1,0 +1,104 @@
+package mcp_test
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc/test/bufconn"
+
+	"github.com/stilegate/stilegate/audit"
+	"github.com/stilegate/stilegate/enforce"
+	"github.com/stilegate/stilegate/enforce/mcp"
+	"github.com/stilegate/stilegate/policy"
+	"github.com/stilegate/stilegate/store"
+)
+
+// onAFakeClock runs a test with a rig, and a server that the handler answers for.
+func onAFakeClock(t *testing.T, h http.Handler, test func(r *rig, server mcp.Server)) {
+	synctest.Test(t, func(t *testing.T) {
+		pipes, server := bufconn.Listen(1<<16), &http.Server{Handler: h}
+		go server.Serve(pipes)
+		usual := http.DefaultTransport
+		http.DefaultTransport = &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return pipes.DialContext(ctx) }}
+		state := store.NewMemory()
+		t.Cleanup(func() { http.DefaultTransport = usual; server.Close(); state.Close(); time.Sleep(time.Minute) })
+		pol, err := policy.Compile([]byte("name: test\ndefault: allow"))
+		require.NoError(t, err)
+		r := &rig{T: t}
+		r.gate, err = enforce.Open(t.Context(), enforce.Config{Policy: pol, Store: state, Log: audit.Memory(), Secret: make([]byte, 32)})
+		require.NoError(t, err)
+		t.Cleanup(func() { require.NoError(t, r.gate.Close()) })
+		r.ctx, r.session = r.start("first")
+		test(r, mcp.Server{Name: "shop", URL: "http://localhost"})
+	})
+}
+
+func shopHandler(revision string) http.Handler {
+	return sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return newShop(revision).Server }, &sdk.StreamableHTTPOptions{Stateless: true})
+}
+
+func TestAServerHasTwoMinutesToStart(t *testing.T) {
+	for takes, starts := range map[time.Duration]bool{2*time.Minute - time.Second: true, 2*time.Minute + time.Second: false} {
+		var ready time.Time
+		onAFakeClock(t, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+			time.Sleep(time.Until(ready))
+			shopHandler(earlier).ServeHTTP(w, req)
+		}), func(r *rig, server mcp.Server) {
+			ready = time.Now().Add(takes)
+			gateway, err := mcp.Open(r.ctx, r.gate, mcp.Config{Servers: []mcp.Server{server}})
+			if starts {
+				require.NoError(r, err)
+				require.NoError(r, gateway.Close())
+			} else {
+				assert.ErrorContains(r, err, "did not answer within two minutes")
+			}
+		})
+	}
+}
+
+func TestATicketLastsHalfAnHour(t *testing.T) {
+	onAFakeClock(t, shopHandler(current), func(r *rig, server mcp.Server) {
+		options := saying(nil)
+		options.MultiRoundTrip = &sdk.MultiRoundTripOptions{Disabled: true}
+		a := r.front(server).connect(current, options)
+		answerAfter := func(d time.Duration) error {
+			asked, err := a.CallTool(r.Context(), &sdk.CallToolParams{Name: "confirm"})
+			require.NoError(r, err)
+			time.Sleep(d)
+			_, err = a.CallTool(r.Context(), &sdk.CallToolParams{
+				Name: "confirm", RequestState: asked.RequestState, InputResponses: sdk.InputResponseMap{"sure": &sdk.ElicitResult{Action: "decline"}},
+			})
+			return err
+		}
+		require.NoError(r, answerAfter(30*time.Minute-time.Second))
+		assert.ErrorContains(r, answerAfter(30*time.Minute+time.Second), "expired")
+	})
+}
+
+func TestAProtocolSessionMayIdleForADay(t *testing.T) {
+	onAFakeClock(t, shopHandler(earlier), func(r *rig, server mcp.Server) {
+		handler := r.front(server).gateway.Handler(func(*http.Request) (context.Context, error) { return r.ctx, nil })
+		session := postTo(r.T, handler, "", "initialize").Header().Get("Mcp-Session-Id")
+		time.Sleep(24*time.Hour - time.Second)
+		require.Equal(r, http.StatusOK, postTo(r.T, handler, session, "ping").Code)
+		time.Sleep(24*time.Hour + time.Second)
+		assert.Equal(r, http.StatusNotFound, postTo(r.T, handler, session, "ping").Code)
+	})
+}
+
+func postTo(t *testing.T, handler http.Handler, session, method string) *httptest.ResponseRecorder {
+	w, req := httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", strings.NewReader(
+		`{"jsonrpc": "2.0", "id": 1, "method": "`+method+`", "params": {"protocolVersion": "`+earlier+`", "capabilities": {}}}`))
+	req.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}, "Mcp-Session-Id": {session}}
+	handler.ServeHTTP(w, req)
+	return w
+}
