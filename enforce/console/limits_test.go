@@ -34,11 +34,14 @@ func TestTheSearchReadsArgumentsOfUpTo4KiB(t *testing.T) {
 func TestAFilterLooksThroughAQuarterOfAMillionEntries(t *testing.T) {
 	s := newSite(t)
 	token := s.signIn(nil)
-	s.log(1, "rare")
-	require.NoError(t, s.Log().Flush(t.Context()))
-	s.log(250_000-1, "clerk")
+	log := func(n int, agent string) {
+		s.log(n, agent)
+		require.NoError(t, s.Log().Sync(t.Context()))
+	}
+	log(1, "rare")
+	log(250_000-1, "clerk")
 	assert.Contains(t, s.ask("GET", "view/decisions?agent=rare", token).Body.String(), "decision?index=")
-	s.log(1, "clerk")
+	log(1, "clerk")
 	page := s.ask("GET", "view/decisions?agent=rare", token)
 	assert.NotContains(t, page.Body.String(), "decision?index=")
 	further := s.find(page, `id="older" class="more" href="#([^"]+)"`)
