@@ -255,3 +255,25 @@ func BenchmarkStart(b *testing.B) {
 		})
 	}
 }
+
+func TestASenderThatIsStartedAgainHasTheLabelsOfAnOpenSubAgent(t *testing.T) {
+	clerk := newDesk(t, teamPolicy)
+	reader := clerk.sub("", "worker")
+	require.NoError(t, clerk.session.Close())
+	again := clerk.at(t.Context(), clerk.Gate, enforce.SessionConfig{ID: "chat-1", Agent: "clerk-1", Role: "clerk"})
+	reader.runs("payroll", `{}`, payslip)
+	again.refuses("post", leak, verdict.Deny, "guard:leak")
+}
+
+func TestASenderIsStoredWithTheLabelsOfAnOpenSubAgent(t *testing.T) {
+	for _, wholeGate := range []bool{false, true} {
+		clerk := newDesk(t, teamPolicy)
+		clerk.sub("", "worker").runs("payroll", `{}`, payslip)
+		if wholeGate {
+			require.NoError(t, clerk.Close())
+		} else {
+			require.NoError(t, clerk.session.Close())
+		}
+		openDesk(t, clerk.config).refuses("post", leak, verdict.Deny, "guard:leak")
+	}
+}

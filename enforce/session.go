@@ -57,8 +57,8 @@ type Session struct {
 	named  bool         // whether it can be started again
 	sender *Session     // who handed over the work, if that was in this process
 	home   *session.Key // the same for a named sender, which outlasts the process
-	// homeMemory is that sender's, in a session that was started again without it.
-	homeMemory *session.Session
+	// stopReporting lets go of the sender's memory, which gets the session's labels.
+	stopReporting func()
 
 	closed atomic.Bool
 	freed  atomic.Bool
@@ -129,16 +129,17 @@ func (s *Session) Close() error {
 	if err != nil {
 		err = fmt.Errorf("bringing the session's labels back: %w", err)
 	}
-	return errors.Join(err, s.account.Close(), s.closeMemories())
+	return errors.Join(err, s.account.Close(), s.closeMemory())
 }
 
-func (s *Session) closeMemories() (err error) {
-	for _, memory := range []*session.Session{s.memory, s.homeMemory} {
-		if memory != nil {
-			err = errors.Join(err, memory.Close())
-		}
+func (s *Session) closeMemory() error {
+	if s.stopReporting != nil {
+		defer s.stopReporting()
 	}
-	return err
+	if s.memory == nil {
+		return nil
+	}
+	return s.memory.Close()
 }
 
 // handBack gives the session's labels to its sender. One that has closed can no
@@ -149,7 +150,7 @@ func (s *Session) handBack(ctx context.Context) (err error) {
 	}
 	for at := s; at != nil; at = at.sender {
 		if at.sender != nil && !at.sender.closed.Load() {
-			err = errors.Join(err, at.sender.memory.Inherit(ctx, s.memory, session.LabelsOnly))
+			err = errors.Join(err, s.memory.HandBack(ctx, at.sender.memory))
 			if !at.sender.closed.Load() {
 				break
 			}
@@ -159,7 +160,7 @@ func (s *Session) handBack(ctx context.Context) (err error) {
 		}
 		memory, openErr := s.gate.memories.Open(ctx, *at.home, session.Options{})
 		if err = errors.Join(err, openErr); openErr == nil {
-			err = errors.Join(err, memory.Inherit(ctx, s.memory, session.LabelsOnly), memory.Close())
+			err = errors.Join(err, s.memory.HandBack(ctx, memory), memory.Close())
 		}
 	}
 	return err

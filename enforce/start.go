@@ -38,7 +38,7 @@ func (g *Gate) Start(ctx context.Context, config SessionConfig) (context.Context
 		s.sender, s.parent = from.session, from.session.id
 	}
 	if err := s.admit(ctx, g.inForce.Load(), &config, from); err != nil {
-		err = errors.Join(err, s.closeMemories())
+		err = errors.Join(err, s.closeMemory())
 		return ctx, nil, s.refusal("session", fmt.Errorf("starting the session: %w", err))
 	}
 	s.openAccount(edition.Lineage(s.last.Load().grant.Links()))

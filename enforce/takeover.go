@@ -40,7 +40,7 @@ func (s *Session) takeOver(ctx context.Context, e *edition.Edition, given facts.
 // inherit gives the session what its sender knows. From then on the sender has
 // the session's labels whenever it acts, since it may have seen its answer.
 func (s *Session) inherit(ctx context.Context) error {
-	s.memory.ReportTo(s.sender.memory)
+	s.stopReporting = s.memory.ReportTo(s.sender.memory)
 	return s.memory.Inherit(ctx, s.sender.memory, session.Everything)
 }
 
@@ -95,10 +95,14 @@ func (s *Session) resume(ctx context.Context, e *edition.Edition, record []byte)
 		return err
 	}
 	if s.home = kept.Home; s.home != nil {
-		if s.homeMemory, err = s.gate.memories.Open(ctx, *s.home, session.Options{}); err != nil {
+		home, err := s.gate.memories.Open(ctx, *s.home, session.Options{})
+		if err != nil {
 			return err
 		}
-		s.memory.ReportTo(s.homeMemory)
+		s.stopReporting = s.memory.ReportTo(home)
+		if err := home.Close(); err != nil {
+			return err
+		}
 	}
 	return s.settleIn(ctx, "grant", &standing{Reach: e.ReachOf(grant.Links()), under: e, grant: grant}, given)
 }

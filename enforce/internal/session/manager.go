@@ -20,6 +20,7 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -82,14 +83,15 @@ func NewManager(st store.Store, secret [32]byte) *Manager {
 }
 
 // Close writes what is behind. Call it before the store's Close.
-func (m *Manager) Close() error {
+func (m *Manager) Close() (err error) {
 	m.stop()
 	m.worker.Wait()
 	for _, s := range m.sessions() {
+		err = errors.Join(err, s.gather(context.Background()))
 		s.unwatched.Store(true)
 	}
 	m.unwatch()
-	return m.flushDirty(context.Background())
+	return errors.Join(err, m.flushDirty(context.Background()))
 }
 
 // Open returns the session as it was left, or a new one. Opens of one key share
@@ -124,9 +126,7 @@ func (m *Manager) forget(s *Session, opens int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if s.opens -= opens; s.opens == 0 && opens > 0 {
-		for _, a := range s.above(nil) {
-			a.dropNews(s)
-		}
+		s.leave()
 	}
 	if s.opens <= 0 && !s.behind() && m.open[s.id] == s {
 		delete(m.open, s.id)

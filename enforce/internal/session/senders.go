@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 )
@@ -12,12 +13,16 @@ type kin struct {
 	// news are the sessions below, at any depth, whose labels are still to be
 	// taken on, each with the number of its latest gain.
 	news map[*Session]uint64
+	// handedBack is the number up to which its own gains have been brought back.
+	handedBack uint64
 }
 
 // ReportTo has sender, and its senders, take on the labels and fingerprints of s
-// before they next use their own. Once s is closed, that is its caller's task.
-func (s *Session) ReportTo(sender *Session) {
+// before they next use their own. Until done is called, sender stays open, so
+// that it hears of them even if it is closed and opened again.
+func (s *Session) ReportTo(sender *Session) (done func()) {
 	s.manager.mu.Lock()
+	sender.opens++
 	if !slices.Contains(s.senders, sender) {
 		// A session that stays open may serve any number of senders in turn.
 		s.senders = append(s.above(sender), sender)
@@ -25,6 +30,26 @@ func (s *Session) ReportTo(sender *Session) {
 	s.manager.mu.Unlock()
 	if len(s.Labels()) > 0 {
 		s.announce(nil)
+	}
+	return func() { s.manager.forget(sender, 1) }
+}
+
+// HandBack gives a sender the labels and fingerprints of s now, so that nobody
+// above need hold on to s once it is closed.
+func (s *Session) HandBack(ctx context.Context, sender *Session) error {
+	s.manager.mu.Lock()
+	s.handedBack = s.manager.gains
+	s.manager.mu.Unlock()
+	return errors.Join(s.gather(ctx), sender.inherit(ctx, s, LabelsOnly))
+}
+
+// leave takes a closed session out of the news above, unless a call that was
+// still ending has gained a label since HandBack. The caller holds the manager's lock.
+func (s *Session) leave() {
+	for _, a := range s.above(nil) {
+		if a.news[s] <= s.handedBack || len(s.view.Load().labels) == 0 {
+			a.dropNews(s)
+		}
 	}
 }
 

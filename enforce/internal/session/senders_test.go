@@ -11,9 +11,9 @@ import (
 	"github.com/stilegate/stilegate/store"
 )
 
-// worksFor is what the gate does at a handoff.
+// worksFor is a handoff that does not keep the sender open.
 func worksFor(t *testing.T, s, sender *Session) *Session {
-	s.ReportTo(sender)
+	s.ReportTo(sender)()
 	require.NoError(t, s.Inherit(t.Context(), sender, Everything))
 	return s
 }
@@ -48,8 +48,19 @@ func TestSendersTakeOnLabelsBeforeTheyNextAct(t *testing.T) {
 	assert.Contains(t, ref.Labels, "third")
 
 	require.NoError(t, learn(t, low, "last", 6))
+	require.NoError(t, low.HandBack(t.Context(), top))
 	require.NoError(t, low.Close())
 	assert.Empty(t, top.news)
+}
+
+func TestALabelThatComesWhileAWorkerClosesIsNotLost(t *testing.T) {
+	p := start(t, store.NewMemory())
+	sender := p.ephemeral()
+	worker := worksFor(t, p.ephemeral(), sender)
+	require.NoError(t, worker.HandBack(t.Context(), sender))
+	require.NoError(t, learn(t, worker, "late", 1))
+	require.NoError(t, worker.Close())
+	assert.True(t, carries(t, sender, 1))
 }
 
 func TestWhatAWorkerKnewBeforeReachesEachSender(t *testing.T) {

@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"sync"
 	"sync/atomic"
@@ -66,7 +67,7 @@ func (s *Session) ephemeral() bool { return s.id == "" }
 func (s *Session) Close() error {
 	var err error
 	if !s.ephemeral() {
-		err = s.manager.flush(context.Background(), []*Session{s})
+		err = errors.Join(s.gather(context.Background()), s.manager.flush(context.Background(), []*Session{s}))
 	}
 	s.manager.forget(s, 1)
 	return err
