@@ -73,3 +73,19 @@ func TestLiveFacts(t *testing.T) {
 		d.runs("look", "", "")
 	}
 }
+
+func TestFactsForOneCallGoWithATokenAndAReport(t *testing.T) {
+	d := newDesk(t, `
+name: facts
+rules: [{id: ok, when: facts.zone == "north", verdict: allow}]
+budgets: [{id: north, when: 'facts.?zone.orValue("") == "north"', unit: tokens, cap: 10, per: fleet}]`)
+	north, err := d.session.WithFacts(d.ctx, map[string]any{"zone": "north"})
+	require.NoError(t, err)
+	token, err := d.session.Handoff(north, enforce.Handoff{Agent: "helper-1"})
+	require.NoError(t, err)
+	helper := d.at(t.Context(), d.Gate, enforce.SessionConfig{Agent: "helper-1", Token: token, Facts: map[string]any{"zone": "south"}})
+	helper.runs("move", "", "")
+
+	require.NoError(t, d.session.Report(north, "tokens", 10))
+	helper.refuses("move", "", verdict.Deny, "budget:north")
+}

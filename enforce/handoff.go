@@ -53,7 +53,7 @@ func (s *Session) Handoff(ctx context.Context, h Handoff) (token string, err err
 	if err != nil {
 		return "", err
 	}
-	packed, err := s.pack(ctx, s.gate.config.grantLifetime(), s.facts)
+	packed, err := s.pack(ctx, s.gate.config.grantLifetime(), s.factsIn(ctx))
 	if err != nil {
 		return "", err
 	}

@@ -47,7 +47,7 @@ func (c *call) asker(h *approval.Held) []any {
 		task = s.task
 	}
 	if !s.named && !slices.ContainsFunc(h.Needs, func(need policy.Approvers) bool { return need.User }) {
-		return []any{task, c.Action.Agent.Level, c.gate.presence(c.ctx).facts.Values, strings.Join(h.Labels, "\x00"), strings.Join(h.Carried, "\x00")}
+		return []any{task, c.Action.Agent.Level, s.factsIn(c.ctx).Values, strings.Join(h.Labels, "\x00"), strings.Join(h.Carried, "\x00")}
 	}
 	if slices.ContainsFunc(h.Needs, func(need policy.Approvers) bool { return need.Rule == verdict.GuardExposure }) {
 		return []any{task, s.id, h.Labels}

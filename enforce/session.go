@@ -108,6 +108,14 @@ func (s *Session) contextWith(ctx context.Context, known facts.Set) context.Cont
 	return context.WithValue(ctx, presenceKey{s.gate}, &presence{s, known})
 }
 
+// factsIn returns the session's facts, with any that ctx adds to them.
+func (s *Session) factsIn(ctx context.Context) facts.Set {
+	if at := s.gate.presence(ctx); at != nil && at.session == s {
+		return at.facts
+	}
+	return s.facts
+}
+
 func (s *Session) memoryKey() session.Key {
 	return session.Key{ID: s.id, Agent: s.agent.ID, Role: s.agent.Role}
 }

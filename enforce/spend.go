@@ -74,7 +74,7 @@ func (s *Session) Report(ctx context.Context, unit string, amount any) error {
 	st, _ := s.standingUnder(ctx, e) // what was used counts, whatever has become of the grant
 	now := s.gate.store.Now()
 	charges := e.Policy.Metered(use.Unit, &verdict.Action{
-		Agent: st.Agent, Session: verdict.Session{ID: s.id, Task: s.task}, Facts: s.facts.Values, Time: now,
+		Agent: st.Agent, Session: verdict.Session{ID: s.id, Task: s.task}, Facts: s.factsIn(ctx).Values, Time: now,
 	})
 	for i := range charges {
 		charges[i].Amount = use.Amount
