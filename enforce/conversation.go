@@ -26,10 +26,7 @@ type conversation struct {
 	facts   facts.Set
 	given   facts.Set     // by its sender
 	turn    *list.Element // in the evaluator's idle
-
-	// paired is set for a sender and for one that has a sender: they hold on to each other.
-	paired bool
-	stored bool // it was read from the store, and has no session
+	stored  bool          // it was read from the store, and has no session
 }
 
 func (talk *conversation) context(ctx context.Context) context.Context {
@@ -38,6 +35,9 @@ func (talk *conversation) context(ctx context.Context) context.Context {
 
 // conversation returns the session that a line belongs to, started if it is new.
 func (e *Evaluator) conversation(ctx context.Context, l *line.Line) (*conversation, error) {
+	if err := e.makeRoom(ctx); err != nil {
+		return nil, err
+	}
 	key := conversationKey{session: l.Session}
 	last, err := e.last(ctx, l.Session)
 	if err != nil {
@@ -80,13 +80,14 @@ func (e *Evaluator) conversation(ctx context.Context, l *line.Line) (*conversati
 	if e.current[l.Session] = talk; isNew && !e.ownGate {
 		err = e.keep(ctx, talk)
 	}
-	return talk, errors.Join(err, e.makeRoom(ctx, talk))
+	return talk, err
 }
 
 // join returns the conversation with this key. If it is refused, it returns one
 // that is denied each call, so that each call is still judged and logged.
 func (e *Evaluator) join(ctx context.Context, key conversationKey, depth int) (*conversation, error) {
 	if talk := e.all[key]; talk != nil {
+		e.idle.MoveToBack(talk.turn)
 		return talk, nil
 	}
 	talk := &conversation{conversationKey: key}
@@ -100,18 +101,16 @@ func (e *Evaluator) join(ctx context.Context, key conversationKey, depth int) (*
 	}
 	if refusal, ok := errors.AsType[*Refusal](err); ok && refusal.cause == nil {
 		talk.session, err = e.gate.refusedSession(ctx, config, key.parent, &refusal.Decision)
-	} else if err == nil {
-		if sender != nil {
-			talk.paired, sender.paired = true, true
-		}
-		if key.session != "" {
-			e.all[key] = talk
-		}
+	} else if err == nil && key.session != "" {
+		e.all[key] = talk
 	}
 	if err != nil {
 		return nil, err
 	}
 	talk.facts, talk.given = talk.session.facts, talk.session.facts
+	if key.session != "" {
+		talk.turn = e.idle.PushBack(talk)
+	}
 	return talk, nil
 }
 
@@ -121,6 +120,7 @@ func (e *Evaluator) senderOf(ctx context.Context, key conversationKey, depth int
 		return nil, nil
 	}
 	if talk := e.current[key.parent]; talk != nil && talk.session != nil {
+		e.idle.MoveToBack(talk.turn)
 		return talk, nil
 	}
 	kept, err := e.kept(ctx, key.parent)

@@ -13,7 +13,7 @@ import (
 
 const (
 	conversationPrefix = "eval/session/"
-	// maxConversations is how many an evaluator keeps open, handoffs aside.
+	// maxConversations is how many an evaluator keeps open.
 	maxConversations = 4096
 )
 
@@ -66,31 +66,21 @@ func (e *Evaluator) last(ctx context.Context, id string) (*conversation, error) 
 	return e.kept(ctx, id)
 }
 
-// makeRoom notes that talk is in use, and closes the conversation that has been
-// idle longest if too many are open. No line ends a session, and a pipe can run
-// for months. Those in a handoff stay.
-func (e *Evaluator) makeRoom(ctx context.Context, talk *conversation) (err error) {
-	if talk.paired {
-		return nil
-	}
-	if talk.turn == nil {
-		talk.turn = e.idle.PushBack(talk)
-	}
-	if e.idle.MoveToBack(talk.turn); e.idle.Len() <= maxConversations {
-		return nil
-	}
-	old := e.idle.Remove(e.idle.Front()).(*conversation)
-	if old.paired {
-		return nil
-	}
-	if e.current[old.session.id] == old {
-		if e.ownGate {
-			err = e.keep(ctx, old)
+// makeRoom closes the conversations that have been idle longest, while too many
+// are open. No line ends a session, and a pipe can run for months.
+func (e *Evaluator) makeRoom(ctx context.Context) (err error) {
+	for err == nil && e.idle.Len() > maxConversations {
+		old := e.idle.Remove(e.idle.Front()).(*conversation)
+		if e.current[old.session.id] == old {
+			if e.ownGate {
+				err = e.keep(ctx, old)
+			}
+			delete(e.current, old.session.id)
 		}
-		delete(e.current, old.session.id)
+		if e.all[old.conversationKey] == old {
+			delete(e.all, old.conversationKey)
+		}
+		err = errors.Join(err, old.session.Close())
 	}
-	if e.all[old.conversationKey] == old {
-		delete(e.all, old.conversationKey)
-	}
-	return errors.Join(err, old.session.Close())
+	return err
 }

@@ -19,6 +19,9 @@ import (
 // A line has "tool" and "args", and may have "session", "task", "parent",
 // "agent", "facts", "time", "result" and "want". A line that leaves out its
 // session's agent, task, parent or facts has those of its last line, in any run.
+//
+// Of more than 4,096 sessions the idlest is closed, and its next line goes on as
+// in a later run: one with a parent also gets what that has learned meanwhile.
 type Evaluator struct {
 	// Explain adds the rules that matched or failed to each answer.
 	Explain bool
@@ -27,7 +30,7 @@ type Evaluator struct {
 	ownGate bool
 	current map[string]*conversation // by session id
 	all     map[conversationKey]*conversation
-	idle    list.List // of conversations, by their last line
+	idle    list.List // of every open conversation, by its last use
 }
 
 // An Answer is the gate's decision on one line.
@@ -119,8 +122,8 @@ func (e *Evaluator) Sync(ctx context.Context) error { return e.gate.log.sync(ctx
 
 // Close ends the sessions of all lines.
 func (e *Evaluator) Close() (err error) {
-	for _, talk := range e.all {
-		err = errors.Join(err, talk.session.Close())
+	for turn := e.idle.Front(); turn != nil; turn = turn.Next() {
+		err = errors.Join(err, turn.Value.(*conversation).session.Close())
 	}
 	if e.ownGate {
 		err = errors.Join(err, e.gate.Close())

@@ -86,3 +86,30 @@ func TestEachLineHasItsOwnContext(t *testing.T) {
 		require.NoError(t, err)
 	}
 }
+
+func TestAnEvaluatorClosesIdleSessionsOfAHandoff(t *testing.T) {
+	config := inMemory(t, mindful)
+	config.Buffered = true
+	gate := open(t, config)
+	dry, err := enforce.DryRun(t.Context(), enforce.Config{Policy: config.Policy})
+	require.NoError(t, err)
+	for _, e := range []*enforce.Evaluator{dry, gate.Evaluator()} {
+		rulesOf(t, e,
+			`{"session": "boss", "agent": "a", "task": "t", "facts": {"customer": "ada"}, "tool": "pay"}`,
+			`{"session": "busy", "parent": "boss", "agent": "b", "tool": "look"}`,
+			`{"session": "idle", "parent": "boss", "agent": "c", "tool": "look"}`)
+		for i := range 2100 {
+			rulesOf(t, e,
+				fmt.Sprintf(`{"session": "sender-%d", "tool": "post"}`, i),
+				fmt.Sprintf(`{"session": "helper-%d", "parent": "sender-%d", "tool": "post"}`, i, i),
+				`{"session": "busy", "tool": "look"}`)
+		}
+		assert.Equal(t, []string{"default", "budget:once", "default", "guard:leak"}, rulesOf(t, e,
+			`{"session": "idle", "tool": "look"}`,
+			`{"session": "idle", "tool": "pay"}`,
+			`{"session": "busy", "tool": "read", "result": "ada@example.com"}`,
+			`{"session": "boss", "tool": "post", "args": {"to": "ada@example.com"}}`))
+		require.NoError(t, e.Close())
+	}
+	assert.Len(t, entries(t, gate, config, "handoff"), 2103, "the idle session was started twice")
+}
