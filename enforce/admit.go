@@ -86,11 +86,13 @@ func (c *call) hasStanding() bool {
 	var err error
 	c.standing, err = c.session.standingUnder(c.ctx, c.Edition)
 	c.Reach, c.Action.Agent = c.standing.Reach, c.standing.Agent
+	denial := c.Reach.Denial
 	if err != nil {
-		c.Tighten(guard.Of(err))
-	} else {
-		c.Tighten(c.Reach.Denial)
+		if denial = guard.Of(err); denial.Rule == verdict.GuardFault {
+			return c.Fail("check the session's grant", err)
+		}
 	}
+	c.Tighten(denial)
 	return c.Decision.Rule != verdict.GuardSession
 }
 

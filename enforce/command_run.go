@@ -98,7 +98,7 @@ func (r *run) labelAhead() error {
 	}
 	r.labels = slices.Compact(slices.Sorted(slices.Values(r.labels)))
 	if err := c.session.memory.Learn(r.ctx, c.origin(), r.labels, nil, nil); err != nil {
-		return fmt.Errorf("the command did not run, since the gate could not store its labels: %w", err)
+		return c.gate.fault(err, "the command did not run, since the gate could not store its labels")
 	}
 	return nil
 }

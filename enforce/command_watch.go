@@ -47,6 +47,6 @@ func (r *run) logBlock(b sandbox.Block) {
 	tool, args, what := command.Describe(b)
 	c := r.call.addendum(tool, args, guard.Sandbox.Because(fmt.Sprintf("The sandbox refused %s, in the command of decision %s.", what, r.call.receipt.ID)))
 	if c.Guarded(c.record); c.Fault != nil {
-		r.kill(fmt.Errorf("the command was killed, since the gate could not record what its sandbox refused: %w", c.Fault))
+		r.kill(c.gate.fault(c.Fault, "the command was killed, since the gate could not record what its sandbox refused"))
 	}
 }

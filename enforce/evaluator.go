@@ -67,11 +67,12 @@ func DryRun(ctx context.Context, config Config) (*Evaluator, error) {
 var ErrNoCall = errors.New("the line is no call")
 
 // Eval judges one line. If the call is let through, it ends with the line's
-// result. With an error, the answer is a denial that names the cause.
+// result. With an error, the answer is a denial.
 func (e *Evaluator) Eval(ctx context.Context, text []byte) (Answer, error) {
 	l, err := line.Parse(text)
 	if err != nil {
-		return e.denial(guard.Args, fmt.Errorf("%w: %w", ErrNoCall, err))
+		err = fmt.Errorf("%w: %w", ErrNoCall, err)
+		return e.denial(guard.Args.Because(err.Error()), err)
 	}
 	answer, err := e.judge(ctx, l)
 	if l.Want != nil && *l.Want != answer.Verdict {
@@ -86,7 +87,7 @@ func (e *Evaluator) judge(ctx context.Context, l *line.Line) (answer Answer, err
 		answer.Decision = refusal.Decision
 		return answer, refusal.cause
 	} else if err != nil {
-		return e.denial(guard.Fault, err)
+		return e.denial(unjudged, err)
 	}
 	if l.Session == "" {
 		defer func() { err = errors.Join(err, talk.session.Close()) }()
@@ -102,17 +103,19 @@ func (e *Evaluator) judge(ctx context.Context, l *line.Line) (answer Answer, err
 		answer.Decision, answer.ID = refusal.Decision, refusal.ID
 		return answer, refusal.cause
 	} else if err != nil {
-		return e.denial(guard.Fault, err)
+		return e.denial(unjudged, err)
 	}
 	if _, err := c.end(&outcome{result: l.Result, unknown: l.Result == nil, at: l.Time}); err != nil {
-		return e.denial(guard.Fault, err)
+		return e.denial(unjudged, err)
 	}
 	answer.Decision = c.Decision
 	return answer, nil
 }
 
-func (e *Evaluator) denial(g guard.Guard, cause error) (answer Answer, _ error) {
-	answer.Decision = *g.Because(cause.Error())
+var unjudged = guard.Fault.Because("The gate could not judge the line.")
+
+func (e *Evaluator) denial(d *verdict.Decision, cause error) (answer Answer, _ error) {
+	answer.Decision = *d
 	answer.Policy = e.gate.Policy().ID()
 	return answer, cause
 }

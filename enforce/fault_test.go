@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"log"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -92,4 +94,22 @@ func TestAResultWhoseLabelIsLostIsWithheld(t *testing.T) {
 	assert.Nil(t, out)
 	require.ErrorIs(t, err, enforce.ErrRan)
 	assert.NotContains(t, err.Error(), "harbour")
+}
+
+func TestAFaultsCauseGoesToTheHostAndNotToTheModel(t *testing.T) {
+	var told strings.Builder
+	defer log.SetOutput(log.Writer())
+	log.SetOutput(&told) // where slog's default handler writes
+
+	d, s, _ := shakyDesk(t, vault)
+	_, ran := d.Do(d.ctx, "read", nil, func(context.Context, json.RawMessage) ([]byte, error) {
+		s.readOnly.Store(true)
+		return []byte(payroll), nil
+	})
+	s.lost.Store(true)
+	for _, err := range []error{ran, d.refuses("look", "", verdict.Deny, "guard:fault"), d.refuses("look", "", verdict.Deny, "guard:fault")} {
+		require.ErrorIs(t, err, errDisk)
+		assert.NotContains(t, err.Error(), errDisk.Error())
+	}
+	assert.Equal(t, 2, strings.Count(told.String(), errDisk.Error()), "a cause that repeats is written once")
 }

@@ -61,6 +61,8 @@ type Gate struct {
 	watchers sync.WaitGroup
 	closers  []func() error
 	closed   atomic.Bool
+
+	lastFault atomic.Pointer[string] // see tellHost
 }
 
 // Open runs the policy's tests, opens or makes the state, and returns a gate.

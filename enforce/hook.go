@@ -38,7 +38,7 @@ func (c *call) vet() {
 		if refusal, ok := errors.AsType[*Refusal](err); ok {
 			c.Tighten(&refusal.Decision)
 		} else if err != nil {
-			c.Fault = err // it may quote an argument
+			c.Fault, c.misfit = err, true // it may quote an argument
 			c.Tighten(guard.BadArgs(errors.New("they do not fit the tool")))
 		}
 	}

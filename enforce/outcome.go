@@ -14,10 +14,6 @@ import (
 	"github.com/stilegate/stilegate/enforce/internal/canon"
 )
 
-// ErrRan marks an error of the gate's that came after the call had run, so the
-// call should not simply be tried again.
-var ErrRan = errors.New("the call ran")
-
 var errEnded = errors.New("the call has already ended")
 
 // NoEffect marks a tool's error as one that changed nothing, so that the call

@@ -53,6 +53,7 @@ type call struct {
 
 	escalation
 	vetoed      bool              // by its adapter or a hook
+	misfit      bool              // whether Fault is a hook's word on the arguments, and so for the model
 	observed    *verdict.Decision // what would have been enforced, if the gate only observes
 	ruled       shadow.Ruling     // if there is a shadow
 	reservation budget.Reservation

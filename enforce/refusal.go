@@ -29,11 +29,17 @@ type Refusal struct {
 	Entry audit.ID
 
 	cause    error
-	answered bool // by the user
+	detail   string // for the model, and not for the log
+	answered bool   // by the user
 }
 
 func (c *call) refusal() *Refusal {
 	r := &Refusal{Decision: c.Decision, Tool: c.publicTool(), Entry: c.receipt.ID, cause: c.Fault}
+	if c.misfit {
+		r.detail = " (" + c.Fault.Error() + ")"
+	} else {
+		c.gate.tellHost(c.Fault)
+	}
 	if c.held != nil {
 		r.ID, r.Needs, r.answered = c.held.ID, c.held.Needs, !c.held.AsksUser()
 	}
@@ -64,14 +70,12 @@ func (r *Refusal) Error() string {
 	if r.Held() {
 		text += fmt.Sprintf(" It is held as %s for %s: once it is approved, make exactly the same call again.", r.ID, approval.Describe(r.Needs))
 	}
-	if r.cause != nil {
-		text += " (" + r.cause.Error() + ")"
-	}
-	return text
+	return text + r.detail
 }
 
 // Unwrap returns the fault that kept the gate from judging or recording the
-// call, if there was one.
+// call, if there was one. The refusal's text leaves it out, since it can name the
+// gate's files; the gate writes it to log/slog.
 func (r *Refusal) Unwrap() error { return r.cause }
 
 // refusal logs an error that refuses a session, a handoff or a result, and
@@ -95,5 +99,7 @@ func (s *Session) refusal(what string, err error) error {
 	}{what, s.parent, d}
 	event := &audit.Event{Kind: "refusal", Agent: s.agent, Session: s.id, Task: s.task, Body: body, Behind: s.gate.config.Buffered}
 	warning := alert.Alert{Kind: alert.Decision, Severity: d.Severity, Agent: s.agent, Session: s.id, Resource: what, Rule: d.Rule, Text: "deny: " + d.Reason}
-	return &Refusal{Decision: d, Tool: what, cause: s.gate.alarm(event, &warning)}
+	cause := s.gate.alarm(event, &warning)
+	s.gate.tellHost(cause)
+	return &Refusal{Decision: d, Tool: what, cause: cause}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/stilegate/stilegate/audit"
@@ -38,9 +37,9 @@ func (c *call) end(o *outcome) (withheld bool, err error) {
 	switch {
 	case learnErr != nil:
 		// The tool's error may hold labelled content too.
-		return true, fmt.Errorf("%w, but its result is withheld, since the gate could not store what it learned: %w", ErrRan, errors.Join(learnErr, err))
+		return true, c.gate.withhold(errors.Join(learnErr, err))
 	case err != nil:
-		return false, errors.Join(o.err, fmt.Errorf("%w, but the gate could not settle it: %w", ErrRan, err))
+		return false, errors.Join(o.err, c.gate.fault(err, "%w, but the gate could not settle it", ErrRan))
 	}
 	return false, o.err
 }
@@ -48,7 +47,10 @@ func (c *call) end(o *outcome) (withheld bool, err error) {
 // show labels a part of the result before the call ends.
 func (c *call) show(o *outcome) error {
 	o.unknown = true
-	return c.learn(context.WithoutCancel(c.caller), o, new(audit.Outcome), new(audit.Content))
+	if err := c.learn(context.WithoutCancel(c.caller), o, new(audit.Outcome), new(audit.Content)); err != nil {
+		return c.gate.withhold(err)
+	}
+	return nil
 }
 
 // learn labels and remembers what came back, and notes both in the log's entry.

@@ -3,7 +3,6 @@ package enforce
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"io"
 	"iter"
 	"strings"
@@ -75,10 +74,7 @@ func (s *streamed) add(p Parts) error {
 	if o.rest != nil {
 		s.whole.Rest = append(s.whole.Rest, json.RawMessage(o.rest))
 	}
-	if err := s.show(&o); err != nil {
-		return errors.Join(ErrRan, err)
-	}
-	return nil
+	return s.show(&o)
 }
 
 func (s *streamed) finish(err error) error {

@@ -3,7 +3,6 @@ package enforce
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 
@@ -50,7 +49,7 @@ func (x *exchange) receive(resp *http.Response) error {
 func (x *exchange) learnPiece(content []any) error {
 	c := &x.call
 	if err := c.session.memory.Learn(context.WithoutCancel(c.caller), c.origin(), x.labels, content, nil); err != nil {
-		return fmt.Errorf("%w, but its response is withheld, since the gate could not store its labels: %w", ErrRan, err)
+		return c.gate.withhold(err)
 	}
 	return nil
 }
