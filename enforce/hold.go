@@ -25,9 +25,12 @@ func (c *call) consult() {
 	if c.Decision.Verdict != verdict.Escalate || c.gate.dry() {
 		return // nobody could answer a dry run
 	}
-	var err error
-	if c.asked, err = c.describe(); err == nil {
-		c.held, err = c.gate.keeper.Peek(c.ctx, c.asked, c.Edition.Roster)
+	err := c.findRequest()
+	if err == nil && c.held == nil && c.Changed {
+		if err = c.findEarlierRequest(); c.Refused() {
+			c.held = nil
+			return
+		}
 	}
 	if err == nil && c.awaited != "" && (c.held == nil || c.held.ID != c.awaited) {
 		var awaited *approval.Held
@@ -46,6 +49,34 @@ func (c *call) consult() {
 	case c.askOnly || c.held.State == approval.Rejected:
 		c.takeAnswer()
 	}
+}
+
+// findRequest looks for the request that stands for the call.
+func (c *call) findRequest() (err error) {
+	if c.asked, err = c.describe(); err == nil {
+		c.held, err = c.gate.keeper.Peek(c.ctx, c.asked, c.Edition.Roster)
+	}
+	return err
+}
+
+// findEarlierRequest looks for one that differs only in the time at which
+// conditions set its arguments, and then makes those the call's.
+func (c *call) findEarlierRequest() error {
+	at, err := c.gate.keeper.AskedAt(c.ctx, c.asked)
+	if err != nil || at.IsZero() {
+		return err
+	}
+	c.Backdate(c.ctx, at, func() bool {
+		err = c.findRequest()
+		return err == nil && c.held != nil
+	})
+	if !c.SetAt.IsZero() {
+		c.vet()
+	}
+	if err != nil || c.Refused() {
+		return err
+	}
+	return c.findRequest() // judging may have added to who must approve
 }
 
 // endWait denies a call whose caller has waited for a request that no longer
@@ -82,7 +113,10 @@ func (c *call) hold() {
 			c.takeAnswer()
 		}
 	}
-	if err != nil {
+	if errors.Is(err, approval.ErrFull) {
+		c.held, c.Decision.Verdict = nil, verdict.Deny
+		c.Decision.Reason = fmt.Sprintf("It needs a person's approval, but %v. Make the call again once some are answered.", approval.ErrFull)
+	} else if err != nil {
 		c.held = nil
 		c.Fail("keep the call for approval", err)
 	}

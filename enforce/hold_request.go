@@ -29,12 +29,20 @@ func (c *call) describe() (*approval.Held, error) {
 		h.Chain = append(h.Chain, approval.Party{Agent: verdict.Agent{ID: o.Agent, Role: o.Role}, Session: o.Session})
 	}
 
-	act := slices.Concat([]any{h.Policy.Name, h.Agent.ID, h.Agent.Role, h.Chain, h.Needs, h.Tool}, c.Essence(), c.asker(h))
+	var err error
+	if h.Act, err = c.actOf(h, c.Essence()); err == nil && c.Changed {
+		h.Given, err = c.actOf(h, c.AsGiven(c.ctx, c.Action.Time).Essence())
+	}
+	return h, err
+}
+
+// actOf returns a keyed hash of who asks whom for what.
+func (c *call) actOf(h *approval.Held, essence []any) (string, error) {
+	act := slices.Concat([]any{h.Policy.Name, h.Agent.ID, h.Agent.Role, h.Chain, h.Needs, h.Tool}, essence, c.asker(h))
 	key := c.gate.secret.Key("approval")
 	mac := hmac.New(sha256.New, key[:])
 	err := json.NewEncoder(mac).Encode(act)
-	h.Act = hex.EncodeToString(mac.Sum(nil))
-	return h, err
+	return hex.EncodeToString(mac.Sum(nil)), err
 }
 
 // asker returns what tells apart the sessions that may not share a request. One

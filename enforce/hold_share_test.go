@@ -1,16 +1,12 @@
 package enforce_test
 
 import (
-	"context"
 	"testing"
-	"testing/synctest"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/stilegate/stilegate/enforce"
-	"github.com/stilegate/stilegate/verdict"
 )
 
 // in returns the desk with another session of its agent at work.
@@ -47,30 +43,4 @@ rules: [{id: consent, when: tool == "quit", verdict: escalate, approvers: {user:
 	require.NoError(t, err)
 	d.in(plain).held("quit", "", "consent")
 	asked.runs("quit", "", "")
-}
-
-func TestAWaiterWhoseArgumentsKeepChangingAsksOnce(t *testing.T) {
-	for _, approves := range []bool{true, false} {
-		synctest.Test(t, func(t *testing.T) {
-			d := newDesk(t, payments+`rules: [{id: stamp, verdict: conditional, conditions: {set: {at: string(now)}}}]`)
-			ctx, cancel := context.WithTimeout(enforce.WaitForApproval(d.ctx), time.Minute)
-			defer cancel()
-			ended := make(chan error)
-			go func() {
-				_, err := d.Begin(ctx, "pay", payAda)
-				ended <- err
-			}()
-			time.Sleep(time.Second)
-			want := "other arguments"
-			if id := d.pending()[0].ID; approves {
-				d.approve(id, nil)
-			} else {
-				want = "Not today."
-				_, err := d.Inbox().Reject(d.ctx, id, nil, want)
-				require.NoError(t, err)
-			}
-			assert.Contains(t, refusal(t, <-ended, verdict.Deny, "guard:irreversible").Reason, want)
-			assert.Empty(t, d.pending())
-		})
-	}
 }

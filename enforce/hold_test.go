@@ -275,3 +275,28 @@ func TestTheInboxPagesAndKeepsLargeArgumentsWhole(t *testing.T) {
 	d.approve(id, nil)
 	assert.Equal(t, large, d.runs("pay", large, ""))
 }
+
+func TestATracerIsToldThatAHeldCallDoesNotRun(t *testing.T) {
+	var runs []bool
+	config := inMemory(t, payments)
+	config.Tracer = func(ctx context.Context, call enforce.Traced) (context.Context, func(audit.Status)) {
+		runs = append(runs, call.Runs)
+		return ctx, nil
+	}
+	d := openDesk(t, config)
+	d.approve(d.heldPayment(), nil)
+	d.runs("pay", payAda, "")
+	assert.Equal(t, []bool{false, true}, runs)
+}
+
+func TestAnAgentCannotFillTheInbox(t *testing.T) {
+	d := newDesk(t, payments)
+	large := func(n int) string { return fmt.Sprintf(`{"amount":%d,"text":"%s"}`, n, strings.Repeat("x", 15<<20)) }
+	for n := range 17 {
+		d.held("pay", large(n), "guard:irreversible")
+	}
+	full := d.sub("", "helper").refuses("pay", large(17), verdict.Deny, "guard:irreversible")
+	assert.Contains(t, full.Reason, "256 MiB")
+	assert.Empty(t, full.ID)
+	d.at(t.Context(), d.Gate, enforce.SessionConfig{Agent: "clerk-2"}).held("pay", large(17), "guard:irreversible")
+}

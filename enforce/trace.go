@@ -30,7 +30,7 @@ type Traced struct {
 
 // trace returns the context for the call to run under.
 func (c *call) trace(ctx context.Context) context.Context {
-	t := Traced{Decision: *c.logged(), Runs: !c.Refused(), Tool: c.publicTool(), Agent: c.Action.Agent, Entry: c.receipt.ID}
+	t := Traced{Decision: *c.logged(), Runs: c.Decision.Verdict.Runs(), Tool: c.publicTool(), Agent: c.Action.Agent, Entry: c.receipt.ID}
 	t.Time = time.Now().Add(c.Action.Time.Sub(c.gate.store.Now())) // a fleet's clock is its database's
 	if t.Conditions = nil; c.session != nil {
 		t.Session = c.session.id

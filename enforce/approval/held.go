@@ -64,6 +64,8 @@ type Held struct {
 
 	// Act is a keyed hash of who does what, and of Needs. Calls with one Act are one request.
 	Act string `json:"act"`
+	// Given is the same for the call before conditions, if they changed it.
+	Given string `json:"given,omitempty"`
 }
 
 // A Party is an agent in a session.

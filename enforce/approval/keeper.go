@@ -42,6 +42,18 @@ func (k *Keeper) Peek(ctx context.Context, call *Held, roster *Roster) (h *Held,
 	return h, err
 }
 
+// AskedAt returns the Time of the latest request with call.Given, or zero.
+func (k *Keeper) AskedAt(ctx context.Context, call *Held) (at time.Time, err error) {
+	err = k.inbox.store.View(ctx, func(r store.Reader) error {
+		value, err := r.Get(givenKeys + call.Given)
+		if value != nil {
+			err = at.UnmarshalText(value)
+		}
+		return err
+	})
+	return at, err
+}
+
 // standing returns the latest request for the call's act as it stands under
 // roster, and whether that differs from what is stored. An agent outside the
 // sandbox can write the store, so the store has no say in who must approve.
@@ -72,6 +84,7 @@ func (k *Keeper) standing(r store.Reader, call *Held, roster *Roster) (h *Held, 
 // Hold returns the request that stands for call.Act, and parks call as a new
 // one if none does. An expired request is returned once, and a rejected one
 // until it would have expired; after that the act can be asked for again.
+// If the agent has too much waiting, the error is [ErrFull].
 func (k *Keeper) Hold(ctx context.Context, call *Held, roster *Roster) (h *Held, isNew bool, err error) {
 	err = k.inbox.store.Update(ctx, func(tx store.Tx) error {
 		var stale bool
@@ -101,10 +114,16 @@ func (k *Keeper) park(tx store.Tx, h *Held) error {
 	now := k.now()
 	h.ID = fmt.Sprintf("%013x-%s", now.UnixMicro(), strings.ToLower(rand.Text()[:8]))
 	h.State, h.Size, h.Expires = Pending, len(h.Args), now.Add(k.holdFor).UTC()
+	if err := save(tx, h, now); err != nil {
+		return err
+	}
 	if needsUser(h.Needs) {
 		k.inbox.witness.note(asked, h)
 	}
-	err := errors.Join(save(tx, h, now), tx.Put(actKeys+h.Act, []byte(h.ID), h.ttl(now)))
+	err := tx.Put(actKeys+h.Act, []byte(h.ID), h.ttl(now))
+	if err == nil && h.Given != "" {
+		err = tx.Put(givenKeys+h.Given, h.Time.AppendFormat(nil, time.RFC3339Nano), h.ttl(now))
+	}
 	if err == nil && h.Size > inlineArgs {
 		err = tx.Put(argsKeys+h.ID, h.Args, h.ttl(now))
 	}

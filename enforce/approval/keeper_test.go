@@ -1,6 +1,7 @@
 package approval
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -109,4 +110,43 @@ func TestLongestReason(t *testing.T) {
 	require.ErrorContains(t, err, "2000 bytes")
 	_, err = k.Inbox().Reject(t.Context(), id, nil, strings.Repeat("x", maxReason))
 	require.NoError(t, err)
+}
+
+func TestWhatOneAgentMayHaveWaiting(t *testing.T) {
+	for calls, args := range map[int][]byte{maxCalls: []byte("{}"), 16: make([]byte, maxBytes/16)} {
+		synctest.Test(t, func(t *testing.T) {
+			k, n := keeperOn(store.NewMemory()), 0
+			hold := func(agent string, args []byte) (*Held, error) {
+				n++
+				call := &Held{Act: strconv.Itoa(n), Args: args, Needs: []policy.Approvers{aPerson}}
+				call.Agent.ID = agent
+				h, _, err := k.Hold(t.Context(), call, &Roster{})
+				return h, err
+			}
+			room := func(agent string) bool {
+				_, err := hold(agent, args)
+				if err != nil {
+					require.ErrorIs(t, err, ErrFull)
+				}
+				return err == nil
+			}
+			first, err := hold("busy", args)
+			require.NoError(t, err)
+			for range calls - 1 {
+				require.True(t, room("busy"))
+			}
+			_, err = hold("busy", []byte("{}"))
+			require.ErrorIs(t, err, ErrFull)
+			assert.True(t, room("other"))
+			assert.Equal(t, first.ID, try(t, k, first.Act, aPerson, &Roster{}).ID, "a call that waits can be tried again")
+
+			_, err = k.Inbox().Approve(t.Context(), first.ID, nil)
+			require.NoError(t, err)
+			require.NoError(t, k.Use(t.Context(), first.ID, &Roster{}))
+			assert.True(t, room("busy"))
+			assert.False(t, room("busy"))
+			time.Sleep(2 * time.Hour)
+			assert.True(t, room("busy"))
+		})
+	}
 }

@@ -31,8 +31,8 @@ type listing struct {
 	Retired bool `json:"retired,omitempty"`
 }
 
-func keyOf(prefix, policy string) string {
-	return fmt.Sprintf("%s%x", prefix, sha256.Sum256([]byte(policy)))
+func keyOf(prefix, name string) string {
+	return fmt.Sprintf("%s%x", prefix, sha256.Sum256([]byte(name)))
 }
 
 // listings returns the rosters under a prefix, by their policy's name.

@@ -15,6 +15,7 @@ const (
 	pendingKeys = "held/1/pending/"
 	callKeys    = "held/1/settled/"
 	argsKeys    = "held/1/args/"
+	givenKeys   = "held/1/given/"
 	actKeys     = "held/1/act/"
 )
 
@@ -79,7 +80,15 @@ func loadAct(r store.Reader, act string, now time.Time) (*Held, error) {
 
 func (h *Held) ttl(now time.Time) time.Duration { return max(h.Expires.Sub(now), 0) + keepAfter }
 
+// save fails with [ErrFull] if h would start to wait, and there is no room for it.
 func save(tx store.Tx, h *Held, now time.Time) error {
+	waiting, err := tx.Get(pendingKeys + h.ID)
+	if waits := h.State == Pending; err == nil && waits != (waiting != nil) {
+		err = weigh(tx, h, waits, now)
+	}
+	if err != nil {
+		return err
+	}
 	r := record{Held: h}
 	if h.Size <= inlineArgs {
 		r.Args = h.Args

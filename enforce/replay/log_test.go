@@ -185,3 +185,18 @@ func TestLogNamesNoFolderOfTheMachine(t *testing.T) {
 		assert.NotContains(t, string(e.Raw), t.Name())
 	}
 }
+
+func TestAHeldCallIsReplayedWithTheTimeThatWasApproved(t *testing.T) {
+	const stamped = allowAll + `rules: [{id: stamp, verdict: escalate}, {id: at, verdict: conditional, conditions: {set: {at: string(now)}}}]`
+	config := inMemory(t, stamped)
+	gate, ctx := session(t, config)
+	_, err := gate.Do(ctx, "pay", "", returning(""))
+	var held *enforce.Refusal
+	require.ErrorAs(t, err, &held)
+	_, err = gate.Inbox().Approve(ctx, held.ID, nil)
+	require.NoError(t, err)
+	_, err = gate.Do(ctx, "pay", "", returning(""))
+	require.NoError(t, err)
+	require.NoError(t, gate.Close())
+	assert.Empty(t, brief(under(t, config, stamped)))
+}

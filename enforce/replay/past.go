@@ -90,7 +90,9 @@ func (p *past) run(ctx context.Context, t *judge.Trial) {
 		} else {
 			p.filled, p.hash = true, canon.Hash(p.Tool, args)
 			p.recall(&t.Action.Session)
-			t.Judge(ctx, args)
+			if t.Judge(ctx, args) && t.Changed && !t.Refused() && !p.SetAt.IsZero() {
+				t.Backdate(ctx, p.SetAt, func() bool { return true })
+			}
 		}
 	})
 }

@@ -35,20 +35,24 @@ func (t *Trial) applyConditions(ctx context.Context) {
 		return
 	}
 	t.noteApprovers()
-	changed, err := SetArguments(t.Given, terms.Set)
+	t.First = &FirstPass{Carried: t.Action.Carried, Steps: t.StepsHash(), Seen: t.Seen()}
+	if t.change(ctx, terms.Set) {
+		t.weigh()
+	}
+}
+
+// change reads the call with some arguments set, and reports whether it could.
+func (t *Trial) change(ctx context.Context, set map[string]any) bool {
+	changed, err := SetArguments(t.Given, set)
 	var args map[string]any
 	if err == nil {
 		changed, args, err = canon.Args(changed)
 	}
 	if err != nil {
-		t.Tighten(guard.BadArgs(err))
-		return
+		return t.Tighten(guard.BadArgs(err))
 	}
-	t.First = &FirstPass{Carried: t.Action.Carried, Steps: t.StepsHash(), Seen: t.Seen()}
 	t.Judged, t.Changed = changed, true
-	if t.Read(ctx, args) {
-		t.weigh()
-	}
+	return t.Read(ctx, args)
 }
 
 // Undo goes back to the arguments as they were given, without judging them

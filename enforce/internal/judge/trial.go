@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/stilegate/stilegate/enforce/internal/canon"
 	"github.com/stilegate/stilegate/enforce/internal/edition"
@@ -49,6 +50,7 @@ type Trial struct {
 	Judged   json.RawMessage // the arguments after conditions
 	Changed  bool
 	First    *FirstPass // set once conditions have changed the call
+	SetAt    time.Time  // see [Trial.Backdate]
 	Acts     []Act      // a built-in tool's steps, then the call under its own name if that differs
 	Hits     []taint.Hit
 	Charges  []verdict.Charge

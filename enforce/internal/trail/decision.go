@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/enforce/internal/canon"
@@ -23,6 +24,7 @@ type Circumstances struct {
 	Unknown  []string      `json:"unknown,omitempty"`  // live facts that could not be had
 	Steps    uint64        `json:"steps,omitempty"`    // see [judge.Trial.StepsHash]
 	Undone   *judge.Undone `json:"undone,omitempty"`
+	SetAt    time.Time     `json:"set_at,omitzero"` // see [judge.Trial.Backdate]
 }
 
 // Keep gathers what a decision rests on. Of more, the caller sets what the trial
@@ -33,7 +35,7 @@ func Keep(content *audit.Content, t *judge.Trial, more Circumstances) (err error
 		content.Changed = t.Judged
 	}
 	if t.First != nil {
-		more.Carried, more.Steps, more.Undone = t.First.Carried, t.First.Steps, t.First.Undone
+		more.Carried, more.Steps, more.Undone, more.SetAt = t.First.Carried, t.First.Steps, t.First.Undone, t.SetAt
 	} else if !more.Unjudged {
 		more.Steps = t.StepsHash()
 	}
@@ -42,7 +44,7 @@ func Keep(content *audit.Content, t *judge.Trial, more Circumstances) (err error
 			more.Unknown = append(more.Unknown, f.Name)
 		}
 	}
-	if more.Unjudged || more.Vetoed || more.Hidden != "" || more.Steps != 0 || more.Carried != nil || more.Unknown != nil || more.Undone != nil {
+	if more.Unjudged || more.Vetoed || more.Hidden != "" || more.Steps != 0 || more.Carried != nil || more.Unknown != nil || more.Undone != nil || !more.SetAt.IsZero() {
 		if content.Data, err = json.Marshal(more); err != nil {
 			return err
 		}
