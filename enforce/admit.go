@@ -127,5 +127,5 @@ func (c *call) Examine(*judge.Trial) (hits []taint.Hit, err error) {
 
 // Looping implements [judge.Witness].
 func (c *call) Looping(*judge.Trial) bool {
-	return c.session.memory.Looping(c.hash, c.Edition.Policy.LoopRepeats())
+	return c.session.memory.Looping(c.hash, c.Edition.Policy.LoopRepeats(), c.Action.Time)
 }

@@ -3,6 +3,7 @@ package enforce_test
 import (
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -55,4 +56,23 @@ func TestDeadlinesAndEntriesGoByTheStoresClock(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestALoopEndsWithAPause(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := newDesk(t, allowAll)
+		restart := func(pause time.Duration) {
+			require.NoError(t, d.Close())
+			time.Sleep(pause)
+			d = openDesk(t, d.config)
+		}
+		for range 2 {
+			for range 5 {
+				d.runs("look", "", "the same")
+				restart(30*time.Minute - time.Second)
+			}
+			d.refuses("look", "", verdict.Deny, "guard:loop")
+			restart(time.Second)
+		}
+	})
 }

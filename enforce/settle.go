@@ -27,9 +27,12 @@ func (c *call) end(o *outcome) (withheld bool, err error) {
 		ctx = context.WithoutCancel(ctx)
 	}
 	entry := audit.Outcome{Time: o.at, Decision: c.receipt.ID, Status: o.status(), Size: max(o.size, int64(len(o.result)))}
+	if entry.Time.IsZero() {
+		entry.Time = c.gate.store.Now()
+	}
 	var kept audit.Content
 	learnErr := c.learn(ctx, o, &entry, &kept)
-	c.session.memory.Finish(c.tool, c.hash, o.fingerprint(), entry.Status != audit.NoEffect)
+	c.session.memory.Finish(c.tool, c.hash, o.fingerprint(), entry.Status != audit.NoEffect, entry.Time)
 	err = c.settle(ctx, o, &entry, &kept)
 	if c.traced != nil {
 		shielded(func() { c.traced(entry.Status) })

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"math/rand/v2"
 	"slices"
+	"time"
 	"unique"
 
 	"github.com/stilegate/stilegate/audit"
@@ -40,7 +41,7 @@ func (r *replayer) start(ctx context.Context, id audit.ID, p *past, t *judge.Tri
 		if runs { // nobody knows what it would have returned
 			sure, may := t.Foreseen()
 			s.doubts.labels = union(union(s.doubts.labels, sure), may)
-			s.finish(p.Tool, p.hash, rand.Uint64(), true, 1)
+			s.finish(p.Tool, p.hash, rand.Uint64(), true, 1, p.Time)
 		}
 		return nil
 	}
@@ -74,10 +75,10 @@ func (h *history) doubt(e *era, is func(label string) bool) {
 }
 
 // finish notes a finished call. extra is 1 if only the policy lets it run, and -1 if only the log did.
-func (h *history) finish(tool string, call, result uint64, counted bool, extra int) {
+func (h *history) finish(tool string, call, result uint64, counted bool, extra int, at time.Time) {
 	tool = unique.Make(tool).Value() // as read, it would keep its whole entry in memory
 	if extra >= 0 {
-		h.memory.Finish(tool, call, result, counted)
+		h.memory.Finish(tool, call, result, counted, at)
 	}
 	if extra != 0 && counted {
 		if h.extra == nil {
@@ -109,7 +110,7 @@ func (r *replayer) outcome(ctx context.Context, e *audit.Entry) error {
 	if call.ran && !call.runs {
 		extra = -1
 	}
-	s.finish(call.tool, call.hash, result, o.Status != audit.NoEffect, extra)
+	s.finish(call.tool, call.hash, result, o.Status != audit.NoEffect, extra, o.Time)
 	if o.Status == audit.NoEffect && len(o.Usage) == 0 {
 		return call.reservation.Refund(ctx)
 	}

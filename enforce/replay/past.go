@@ -162,5 +162,5 @@ func (p *past) Looping(t *judge.Trial) bool {
 			return stopped
 		}
 	}
-	return p.seat.memory.Looping(p.hash, t.Edition.Policy.LoopRepeats())
+	return p.seat.memory.Looping(p.hash, t.Edition.Policy.LoopRepeats(), t.Action.Time)
 }

@@ -92,6 +92,7 @@ type tally struct {
 	session *Session
 	calls   map[string]int // when the flush began
 	loop    []byte
+	active  int64
 	total   map[string]int // with other processes' calls
 	sum     uint64         // of what was written
 	damaged error          // it must not keep back the other sessions
@@ -136,7 +137,7 @@ func (s *Session) beginFlush() (t *tally, owing bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.unsaved {
-		t = &tally{session: s, calls: maps.Clone(s.calls)}
+		t = &tally{session: s, calls: maps.Clone(s.calls), active: s.active}
 		t.loop, _ = s.loop.MarshalBinary() // never fails
 		s.unsaved = false
 		s.othersCounts.Add(-1) // the store will tell of this write too
@@ -214,5 +215,6 @@ func (s *Session) readCounts(r store.Reader) error {
 	if s.unsaved {
 		return nil
 	}
+	s.active = c.Active
 	return s.loop.UnmarshalBinary(c.Loop)
 }

@@ -18,6 +18,8 @@ var errManyTools = fmt.Errorf("session: it has called more than %d different too
 type counts struct {
 	Calls map[string]int `json:"calls"`
 	Loop  []byte         `json:"loop"`
+	// Active is when the last call finished, in Unix seconds.
+	Active int64 `json:"active"`
 	// The last write and what it added, so that one that only seemed to fail counts once.
 	Batch uint64         `json:"batch"`
 	Added map[string]int `json:"added"`
@@ -34,10 +36,11 @@ func (c *counts) before(batch uint64) map[string]int {
 // encode returns the tally as stored [counts]. Every busy session is written
 // twice a second, and encoding/json would take as long as the store does.
 func (t *tally) encode() []byte {
-	b := append(make([]byte, 0, 80+len(t.loop)*4/3+64*len(t.total)), formatVersion)
+	b := append(make([]byte, 0, 100+len(t.loop)*4/3+64*len(t.total)), formatVersion)
 	b = appendCalls(append(b, `{"calls":`...), t.total, nil)
 	b = base64.StdEncoding.AppendEncode(append(b, `,"loop":"`...), t.loop)
-	b = strconv.AppendUint(append(b, `","batch":`...), t.session.batch, 10)
+	b = strconv.AppendInt(append(b, `","active":`...), t.active, 10)
+	b = strconv.AppendUint(append(b, `,"batch":`...), t.session.batch, 10)
 	b = appendCalls(append(b, `,"added":`...), t.calls, t.session.saved)
 	return append(b, '}')
 }

@@ -29,7 +29,7 @@ func BenchmarkFlush(b *testing.B) {
 		for _, s := range sessions {
 			for range 8 {
 				n++
-				s.Finish([]string{"search", "read", "refund"}[n%3], n, n, true)
+				s.Finish([]string{"search", "read", "refund"}[n%3], n, n, true, noon)
 			}
 		}
 		require.NoError(b, m.flushDirty(b.Context()))

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/stilegate/stilegate/budget"
 	"github.com/stilegate/stilegate/taint"
@@ -31,6 +32,7 @@ type Session struct {
 	seen    map[string]any // the view's, with an empty map for each other name asked for
 	calls   map[string]int
 	loop    budget.Loop
+	active  int64 // when the last call finished, in Unix seconds; 0 if that is not known
 
 	manager *Manager
 	id      string // in the store's keys; empty if the session is ephemeral
@@ -119,19 +121,32 @@ func (s *Session) Record() []byte { return s.view.Load().record }
 // Scan returns a hit for each label whose content args carries. Call Fill first.
 func (s *Session) Scan(args any) []taint.Hit { return s.view.Load().index.Scan(args) }
 
+// loopPause ends any loop. A session that lasts for months asks the same things
+// at the start of each conversation.
+const loopPause = 30 * time.Minute
+
+// paused reports whether no call has finished for that long. The caller holds s.mu.
+func (s *Session) paused(now time.Time) bool {
+	return s.active != 0 && now.Unix()-s.active >= int64(loopPause/time.Second)
+}
+
 // Looping reports whether a call with this hash is one too many: see [budget.Loop].
-func (s *Session) Looping(call uint64, repeats int) bool {
+func (s *Session) Looping(call uint64, repeats int, now time.Time) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.loop.Looping(call, repeats)
+	return s.loop.Looping(call, repeats) && !s.paused(now)
 }
 
 // Finish notes a call that ran, for the loop guard and, if it is counted, in
 // Calls. The note is stored within a second. Every process must hash alike.
-func (s *Session) Finish(tool string, call, result uint64, counted bool) {
+func (s *Session) Finish(tool string, call, result uint64, counted bool, now time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.paused(now) {
+		s.loop = budget.Loop{}
+	}
 	s.loop.Add(call, result)
+	s.active = now.Unix()
 	if counted {
 		if s.calls == nil || s.readers.Load() > 0 {
 			s.calls = cloneMap(s.calls)

@@ -31,9 +31,9 @@ func TestResume(t *testing.T) {
 	require.NoError(t, learn(t, s, "private", 1, owner("A1", data)))
 	require.NoError(t, s.SetRecord(t.Context(), []byte("task")))
 	for range 3 {
-		s.Finish("search", 1, 2, true)
+		s.Finish("search", 1, 2, true, noon)
 	}
-	s.Finish("search", 1, 2, false)
+	s.Finish("search", 1, 2, false, noon)
 	require.NoError(t, s.Close())
 
 	next := start(t, shared)
@@ -45,8 +45,8 @@ func TestResume(t *testing.T) {
 	}, look(t, s))
 	assert.Equal(t, []taint.Hit{{Label: "private", Origin: taint.Origin{Tool: "read", Decision: "1"}}}, s.Scan(secret(1)))
 	assert.Equal(t, "task", string(s.Record()))
-	assert.True(t, s.Looping(1, 4))
-	assert.False(t, s.Looping(1, 5))
+	assert.True(t, s.Looping(1, 4, noon))
+	assert.False(t, s.Looping(1, 5, noon))
 
 	for _, other := range []Key{{"chat-43", chat.Agent, chat.Role}, {chat.ID, chat.Agent, "admin"}, {"chat-42s", "upport-1", chat.Role}} {
 		assert.Empty(t, look(t, next.resume(other)).Labels)
@@ -84,7 +84,7 @@ func TestCommitsOnlyWhatIsNew(t *testing.T) {
 	require.NoError(t, s.Close())
 	e := p.ephemeral()
 	require.NoError(t, learn(t, e, "private", 1))
-	e.Finish("read", 1, 1, true)
+	e.Finish("read", 1, 1, true, noon)
 	assert.True(t, carries(t, e, 1))
 	require.NoError(t, e.Close())
 	assert.Zero(t, p.commits.Load())
@@ -132,7 +132,7 @@ func TestTwoProcesses(t *testing.T) {
 			s, other := sessions[i%2], sessions[1-i%2]
 			for n := 10 * i; n < 10*i+10; n++ {
 				assert.NoError(t, learn(t, s, fmt.Sprint("label", n%3), n, owner(fmt.Sprint(n), int64(n))))
-				s.Finish("read", uint64(n), 0, true)
+				s.Finish("read", uint64(n), 0, true, noon)
 				assert.True(t, carries(t, other, n))
 				assert.Equal(t, int64(n), owners(t, other)[fmt.Sprint(n)])
 			}
@@ -189,7 +189,7 @@ func TestFailingStore(t *testing.T) {
 		require.ErrorIs(t, s.Fill(t.Context(), new(verdict.Session), nil), errBroken)
 		_, err := p.Open(t.Context(), Key{ID: "other"}, Options{})
 		require.ErrorIs(t, err, errBroken)
-		s.Finish("read", 1, 1, true)
+		s.Finish("read", 1, 1, true, noon)
 		require.ErrorIs(t, s.Close(), errBroken)
 		time.Sleep(time.Minute)
 
@@ -212,7 +212,7 @@ func TestWriteThatOnlySeemedToFail(t *testing.T) {
 		require.NoError(t, b.Release(t.Context(), "private"))
 		remember(t, b, owner("A1", "new"))
 		for range 3 {
-			a.Finish("read", 1, 1, true)
+			a.Finish("read", 1, 1, true, noon)
 			time.Sleep(time.Second)
 		}
 		p.lying.Store(false)
@@ -229,7 +229,7 @@ func TestDamageIsAnError(t *testing.T) {
 	shared := store.NewMemory()
 	s := start(t, shared).resume(chat)
 	require.NoError(t, learn(t, s, "private", 1, owner("A1", "jane")))
-	s.Finish("read", 1, 1, true)
+	s.Finish("read", 1, 1, true, noon)
 	require.NoError(t, s.Close())
 	set := func(key, value string) {
 		require.NoError(t, shared.Update(t.Context(), func(tx store.Tx) error { return tx.Put(key, []byte(value), 0) }))
@@ -251,7 +251,7 @@ func TestCountsAreWrittenBehindTogether(t *testing.T) {
 		shared := store.NewMemory()
 		p := start(t, shared)
 		for i := range 50 {
-			p.resume(Key{ID: fmt.Sprint(i)}).Finish("read", 1, 1, true)
+			p.resume(Key{ID: fmt.Sprint(i)}).Finish("read", 1, 1, true, noon)
 		}
 		assert.Zero(t, p.commits.Load())
 		time.Sleep(time.Second)
@@ -333,7 +333,7 @@ func TestRetention(t *testing.T) {
 		p := start(t, shared)
 		s := p.resume(chat)
 		require.NoError(t, learn(t, s, "private", 1, owner("A1", "jane")))
-		s.Finish("read", 1, 1, true)
+		s.Finish("read", 1, 1, true, noon)
 		_, err := s.Export(t.Context(), time.Hour)
 		require.NoError(t, err)
 		time.Sleep(3*Retention - time.Minute)
@@ -378,7 +378,7 @@ func TestCallsStandStillUntilDone(t *testing.T) {
 				var v verdict.Session
 				assert.NoError(t, s.Fill(t.Context(), &v, nil))
 				before := v.Calls["read"]
-				s.Finish("read", 1, 1, true)
+				s.Finish("read", 1, 1, true, noon)
 				assert.Equal(t, before, v.Calls["read"])
 				s.Done()
 			}
@@ -391,11 +391,11 @@ func TestCallsStandStillUntilDone(t *testing.T) {
 var names = []string{"owner"}
 
 func call(t testing.TB, s *Session, v *verdict.Session, n uint64) {
-	if err := s.Fill(context.Background(), v, names); err != nil || s.Looping(n, 5) {
+	if err := s.Fill(context.Background(), v, names); err != nil || s.Looping(n, 5, noon) {
 		t.Fatal("refused", err)
 	}
 	s.Done()
-	s.Finish("read", n, n, true)
+	s.Finish("read", n, n, true, noon)
 }
 
 func TestCallsDoNotAllocate(t *testing.T) {

@@ -71,7 +71,7 @@ func (p *snapshot) Looping(*judge.Trial) bool { return p.looping }
 func (s *Shadow) capture(t *judge.Trial, c *Call, p *snapshot) {
 	p.Call, p.action, p.given, p.facts, p.hits = *c, t.Action, t.Given, t.Facts, t.Hits
 	p.isolation, p.resolver = t.Isolation, t.Resolver
-	p.looping = c.Memory.Looping(c.Hash, s.edition.Policy.LoopRepeats())
+	p.looping = c.Memory.Looping(c.Hash, s.edition.Policy.LoopRepeats(), t.Action.Time)
 	if t.Changed {
 		p.action.Args = nil
 	}
