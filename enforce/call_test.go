@@ -131,7 +131,7 @@ func (explosive) MarshalJSON() ([]byte, error) { panic("boom") }
 func TestAPanicBeforeTheCallDenies(t *testing.T) {
 	d := newDesk(t, allowAll)
 	_, err := d.Begin(d.ctx, "get", explosive{})
-	assert.ErrorContains(t, refusal(t, err, verdict.Deny, "guard:fault"), "boom")
+	assert.ErrorContains(t, refusal(t, err, verdict.Deny, "guard:fault").Unwrap(), "boom")
 	assert.Len(t, d.entries(audit.KindDecision), 1)
 }
 
