@@ -2,7 +2,11 @@ package replay_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -199,4 +203,31 @@ func TestAHeldCallIsReplayedWithTheTimeThatWasApproved(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, gate.Close())
 	assert.Empty(t, brief(under(t, config, stamped)))
+}
+
+func TestAModelCallThatCannotBeJudgedCostsWhatItUsed(t *testing.T) {
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, `{"usage":{"output_tokens":700}}`)
+	}))
+	defer api.Close()
+	capped := func(tokens int) string {
+		return fmt.Sprintf("%sinside: {hosts: [%q]}\nbudgets: [{id: t, unit: tokens, cap: %d, per: task}]", allowAll, api.Listener.Addr(), tokens)
+	}
+	config := inMemory(t, capped(3000))
+	gate, ctx := session(t, config)
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, api.URL+"/v1/messages", strings.NewReader(`{"model":"m","max_tokens":1024}`))
+	require.NoError(t, err)
+	resp, err := gate.Transport(nil).RoundTrip(req)
+	require.NoError(t, err)
+	_, err = io.ReadAll(resp.Body)
+	require.NoError(t, errors.Join(err, resp.Body.Close()))
+	require.NoError(t, gate.Session(ctx).Report(ctx, "tokens", 299))
+	_, err = gate.Do(ctx, "look", "", returning(""))
+	require.NoError(t, errors.Join(err, gate.Close()))
+
+	const skipped = "1: only a hash of its arguments was kept"
+	assert.Equal(t, []string{skipped}, brief(under(t, config, capped(1100))), "its estimate fits")
+	assert.Equal(t, []string{skipped}, brief(under(t, config, capped(1000))), "its estimate does not")
+	assert.Equal(t, []string{"budget:t: allow to deny [2]", skipped}, brief(under(t, config, capped(999))))
 }

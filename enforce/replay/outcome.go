@@ -9,7 +9,6 @@ import (
 	"unique"
 
 	"github.com/stilegate/stilegate/audit"
-	"github.com/stilegate/stilegate/budget"
 	"github.com/stilegate/stilegate/enforce/internal/judge"
 	"github.com/stilegate/stilegate/enforce/internal/trail"
 	"github.com/stilegate/stilegate/taint"
@@ -17,13 +16,13 @@ import (
 
 // A running is a call that ran in the log, and whose outcome is still to come.
 type running struct {
-	seat        *seat
-	era         *era
-	tool        string
-	hash        uint64
-	ran, runs   bool     // by its verdict in the log, and by the policy's
-	labels      []string // that the policy is sure to give its result
-	reservation budget.Reservation
+	seat      *seat
+	era       *era
+	tool      string
+	hash      uint64
+	ran, runs bool     // by its verdict in the log, and by the policy's
+	labels    []string // that the policy is sure to give its result
+	bill
 }
 
 // start notes what follows from the call's new verdict.
@@ -46,7 +45,7 @@ func (r *replayer) start(ctx context.Context, id audit.ID, p *past, t *judge.Tri
 		return nil
 	}
 
-	call := &running{seat: s, era: p.era, tool: p.Tool, hash: p.hash, ran: ran, runs: runs, reservation: p.reservation}
+	call := &running{seat: s, era: p.era, tool: p.Tool, hash: p.hash, ran: ran, runs: runs, bill: p.bill}
 	r.running[id] = call
 	s.doubts.tables = union(s.doubts.tables, p.era.tables)
 	if p.era.labels != nil {
@@ -62,7 +61,9 @@ func (r *replayer) start(ctx context.Context, id audit.ID, p *past, t *judge.Tri
 	if p.hash == 0 {
 		call.hash = rand.Uint64()
 	}
-	return r.spendAsRecorded(ctx, p, &call.reservation)
+	err := r.spendAsRecorded(ctx, p)
+	call.bill = p.bill
+	return err
 }
 
 // doubt notes those of the labels defined differently for which is holds.
@@ -111,14 +112,7 @@ func (r *replayer) outcome(ctx context.Context, e *audit.Entry) error {
 		extra = -1
 	}
 	s.finish(call.tool, call.hash, result, o.Status != audit.NoEffect, extra, o.Time)
-	if o.Status == audit.NoEffect && len(o.Usage) == 0 {
-		return call.reservation.Refund(ctx)
-	}
-	used := make([]budget.Use, len(o.Usage))
-	for i, use := range o.Usage {
-		used[i] = budget.Use{Unit: use.Unit, Amount: use.Value}
-	}
-	return call.reservation.Settle(ctx, o.Time, used...)
+	return call.settle(ctx, o)
 }
 
 // remember takes on what the outcome added to session.seen.

@@ -7,7 +7,6 @@ import (
 	"reflect"
 
 	"github.com/stilegate/stilegate/audit"
-	"github.com/stilegate/stilegate/budget"
 	"github.com/stilegate/stilegate/enforce/internal/canon"
 	"github.com/stilegate/stilegate/enforce/internal/facts"
 	"github.com/stilegate/stilegate/enforce/internal/guard"
@@ -33,9 +32,9 @@ type past struct {
 	calls    map[string]int
 	sameLoop bool // the loop guard is worded as it was
 
-	hash        uint64 // of the tool and its arguments, once it is judged
-	filled      bool   // whether a trial borrows the seat's memory
-	reservation budget.Reservation
+	hash   uint64 // of the tool and its arguments, once it is judged
+	filled bool   // whether a trial borrows the seat's memory
+	bill
 }
 
 func (p *past) read(r *replayer) (err error) {

@@ -26,7 +26,8 @@ import (
 type replayer struct {
 	policy  *policy.Policy
 	defined map[string]string
-	root    string // for decisions whose own is not in the log
+	metered map[string]bool // by budget id
+	root    string          // for decisions whose own is not in the log
 	secret  state.Secret
 
 	scratch  *state.State
@@ -55,7 +56,7 @@ type rejudged struct {
 func newReplayer(p *policy.Policy, root string, secret state.Secret) *replayer {
 	scratch := state.Dry()
 	return &replayer{
-		policy: p, defined: p.Written().Definitions(), root: root, secret: secret, scratch: scratch,
+		policy: p, defined: p.Written().Definitions(), metered: meteredBudgets(p), root: root, secret: secret, scratch: scratch,
 		ledger: budget.Open(scratch.Store, scratch.Secret.Key("budget")), memories: session.NewManager(scratch.Store, scratch.Secret.Key("session")),
 		stages: map[string]*stage{}, eras: map[eraKey]*era{}, seats: newSeats(), running: map[audit.ID]*running{}, upset: map[string]bool{},
 		freezes: replayedFreezes{logged: map[freezeTarget]*loggedFreeze{}, added: map[freezeTarget]bool{}},

@@ -5,11 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/budget"
 	"github.com/stilegate/stilegate/enforce/internal/guard"
 	"github.com/stilegate/stilegate/enforce/internal/judge"
+	"github.com/stilegate/stilegate/policy"
 	"github.com/stilegate/stilegate/verdict"
 )
 
@@ -59,7 +61,7 @@ func (r *replayer) reserve(ctx context.Context, p *past, t *judge.Trial) error {
 	err := account.Reserve(ctx, t.Action.Time, t.Charges, &p.reservation)
 	if exceeded(err) && len(open) < len(t.Charges) {
 		if err = account.Check(ctx, t.Action.Time, open); err == nil {
-			err = account.Report(ctx, t.Action.Time, t.Charges)
+			err = p.overspend(ctx, t.Charges)
 		}
 	}
 	return t.Unpaid(err)
@@ -84,18 +86,67 @@ func (p *past) estimate(b *verdict.Budget) verdict.Amount {
 func (p *past) repeated() bool { return p.Held != "" && p.Held == p.seat.ran }
 
 // spendAsRecorded charges a call that ran and cannot be judged again.
-func (r *replayer) spendAsRecorded(ctx context.Context, p *past, held *budget.Reservation) error {
+func (r *replayer) spendAsRecorded(ctx context.Context, p *past) error {
 	var charges []verdict.Charge
 	for _, b := range r.policy.Budgets() {
 		if amount, ok := p.amount(b.ID); ok {
-			charges = append(charges, verdict.Charge{Budget: b, Amount: amount})
+			charges = append(charges, verdict.Charge{Budget: b, Amount: amount, Metered: r.metered[b.ID]})
 		}
 	}
-	err := p.seat.account.Reserve(ctx, p.Time, charges, held)
+	err := p.seat.account.Reserve(ctx, p.Time, charges, &p.reservation)
 	if exceeded(err) {
-		return p.seat.account.Report(ctx, p.Time, charges)
+		return p.overspend(ctx, charges)
 	}
 	return err
+}
+
+// overspend charges a call that ran though it does not fit. A report cannot be
+// corrected, so estimates wait for the outcome.
+func (p *past) overspend(ctx context.Context, charges []verdict.Charge) error {
+	var fixed []verdict.Charge
+	for _, charge := range charges {
+		if charge.Metered {
+			p.owed = append(p.owed, charge)
+		} else {
+			fixed = append(fixed, charge)
+		}
+	}
+	return p.seat.account.Report(ctx, p.Time, fixed)
+}
+
+// settle corrects a call's charges by its outcome.
+func (call *running) settle(ctx context.Context, o *audit.Outcome) error {
+	if o.Status == audit.NoEffect && len(o.Usage) == 0 {
+		return call.reservation.Refund(ctx)
+	}
+	used := make([]budget.Use, len(o.Usage))
+	for i, use := range o.Usage {
+		used[i] = budget.Use{Unit: use.Unit, Amount: use.Value}
+		for k, charge := range call.owed {
+			if strings.EqualFold(charge.Budget.Unit, use.Unit) {
+				call.owed[k].Amount = use.Value
+			}
+		}
+	}
+	if call.owed != nil {
+		return call.seat.account.Report(ctx, o.Time, call.owed)
+	}
+	return call.reservation.Settle(ctx, o.Time, used...)
+}
+
+// A bill is what a call has taken of its budgets.
+type bill struct {
+	reservation budget.Reservation
+	owed        []verdict.Charge // in its place: see overspend
+}
+
+// meteredBudgets returns the ids of those that are charged by usage.
+func meteredBudgets(p *policy.Policy) map[string]bool {
+	ids := map[string]bool{}
+	for _, b := range p.Written().Budgets {
+		ids[b.ID] = b.Amount == "" && b.Unit != "calls"
+	}
+	return ids
 }
 
 // noteSpending marks the budgets on which the call spends otherwise than it did.
