@@ -66,7 +66,7 @@ func (g *Gate) alertNearCap(ctx context.Context, b *verdict.Budget, owner string
 	whose := verdict.Frozen{Extent: b.Per, Name: owner}
 	a := alert.Alert{
 		Kind: alert.Budget, Severity: verdict.Medium, Resource: b.ID, Rule: guard.BudgetRule(b.ID),
-		Text: fmt.Sprintf("%s has used %d%% or more of %s.", whose, budget.NearPercent, strings.TrimSpace(b.Cap.String()+" "+b.Unit)),
+		Text: fmt.Sprintf("%s has used or reserved %d%% or more of %s.", whose, budget.NearPercent, strings.TrimSpace(b.Cap.String()+" "+b.Unit)),
 	}
 	if s := g.Session(ctx); s != nil {
 		a.Agent, a.Session = s.agent, s.id

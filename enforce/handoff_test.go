@@ -277,3 +277,9 @@ func TestASenderIsStoredWithTheLabelsOfAnOpenSubAgent(t *testing.T) {
 		openDesk(t, clerk.config).refuses("post", leak, verdict.Deny, "guard:leak")
 	}
 }
+
+func TestARefusedRoleIsToldWhatThereIs(t *testing.T) {
+	clerk := newDesk(t, teamPolicy)
+	assert.Contains(t, clerk.refusesSub("wroker", "guard:scope"), "admin, clerk, helper, worker")
+	assert.Contains(t, clerk.refusesSub("clerk", "guard:scope"), "Its delegates are: worker. A session that is started on the context of another")
+}

@@ -119,6 +119,8 @@ func (e *Edition) Narrow(sender *Reach, l *identity.Link) *Reach {
 
 var confinements = []string{"none", "kernel", "gvisor"}
 
+const handoffHint = " A session that is started on the context of another takes its work from that one."
+
 // objection says why a link can do nothing at all, or returns nil.
 func (e *Edition) objection(sender *Reach, l *identity.Link) *verdict.Decision {
 	switch {
@@ -127,12 +129,12 @@ func (e *Edition) objection(sender *Reach, l *identity.Link) *verdict.Decision {
 	case len(e.Roles) > 0 && l.Role == "":
 		return guard.Scope.Because("The session was started without a role, and the policy has roles: give it one of them.")
 	case len(e.Roles) > 0 && e.Roles[l.Role] == nil:
-		return guard.Scope.Because(fmt.Sprintf("The policy has no role %q.", l.Role))
+		return guard.Scope.Because(fmt.Sprintf("The policy has no role %q. Its roles are: %s.", l.Role, guard.List(e.Policy.Roles())))
 	case sender == nil:
 		return nil
 	case sender.Scope != nil && !sender.Scope.Delegate(l.Role):
-		return guard.Scope.Because(fmt.Sprintf("Role %q may not hand work to role %q. Its delegates are %q.",
-			sender.Agent.Role, l.Role, sender.Scope.Scope().Delegates))
+		return guard.Scope.Because(fmt.Sprintf("Role %q may not hand work to role %q. Its delegates are: %s.%s",
+			sender.Agent.Role, l.Role, guard.List(sender.Scope.Scope().Delegates), handoffHint))
 	case sender.depth == 1:
 		return guard.Scope.Because("The work has been handed on as often as it may be.")
 	}

@@ -3,6 +3,7 @@
 package guard
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -44,6 +45,16 @@ func (g Guard) Because(reason string) *verdict.Decision {
 // Errorf returns the guard's decision as a [Denial].
 func (g Guard) Errorf(format string, args ...any) error {
 	return Denial{g.Because(fmt.Sprintf(format, args...))}
+}
+
+// List spells names for a reason, and cuts a long list short.
+func List(names []string) string {
+	const most = 50
+	list := cmp.Or(strings.Join(names[:min(len(names), most)], ", "), "nothing")
+	if len(names) > most {
+		list += fmt.Sprintf(" and %d more", len(names)-most)
+	}
+	return list
 }
 
 // BadArgs denies a call for its arguments.

@@ -44,6 +44,9 @@ func (t *Trial) listsCommand(s *canon.Step) bool {
 
 // placeOf points at a command by its position, since a reason may not quote it.
 func (t *Trial) placeOf(s *canon.Step) string {
+	if program, _ := s.Argv[0].(string); len(s.Argv) == 1 && strings.Contains(program, " ") {
+		return "This command, which is a single word with spaces in it,"
+	}
 	if s.Line == 0 || len(t.expanded.Steps) == 1 {
 		return "This command"
 	}
@@ -72,16 +75,11 @@ func (t *Trial) relative(lists ...[]string) (patterns []string) {
 }
 
 func (t *Trial) outside(what, may string, listed []string) {
-	const most = 50
-	list := cmp.Or(strings.Join(listed[:min(len(listed), most)], ", "), "nothing")
-	if len(listed) > most {
-		list += fmt.Sprintf(" and %d more", len(listed)-most)
-	}
 	whose := fmt.Sprintf("the scope of role %q", t.Reach.Agent.Role)
 	if t.Reach.Handed {
 		whose = "what was handed to this session"
 	}
-	t.Tighten(guard.Scope.Because(fmt.Sprintf("%s is outside %s, which %s: %s.", what, whose, may, list)))
+	t.Tighten(guard.Scope.Because(fmt.Sprintf("%s is outside %s, which %s: %s.", what, whose, may, guard.List(listed))))
 }
 
 // checkVariables holds the variables that a command sets to the session's scope.
