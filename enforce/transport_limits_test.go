@@ -13,7 +13,7 @@ import (
 func sized(w http.ResponseWriter, r *http.Request) {
 	size, _ := strconv.Atoi(r.URL.RawQuery)
 	w.Header().Set("Content-Length", r.URL.RawQuery)
-	w.Write(make([]byte, size))
+	_, _ = w.Write(make([]byte, size))
 }
 
 func TestTheLoopGuardComparesResponsesOfUpToOneMiB(t *testing.T) {

@@ -26,7 +26,7 @@ import (
 func onAFakeClock(t *testing.T, h http.Handler, test func(r *rig, server mcp.Server)) {
 	synctest.Test(t, func(t *testing.T) {
 		pipes, server := bufconn.Listen(1<<16), &http.Server{Handler: h}
-		go server.Serve(pipes)
+		go func() { _ = server.Serve(pipes) }()
 		usual := http.DefaultTransport
 		http.DefaultTransport = &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return pipes.DialContext(ctx) }}
 		state := store.NewMemory()

@@ -44,7 +44,7 @@ func onAFakeClock(t *testing.T, test func(*stage)) {
 		require.NoError(t, err)
 		defer time.Sleep(time.Second) // net/http lingers on a connection that it ends
 		defer s.Close()
-		go s.doors[0].server.Serve(s.pipes)
+		go func() { _ = s.doors[0].server.Serve(s.pipes) }()
 		test(s)
 	})
 }
