@@ -2,6 +2,7 @@ package policy_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stilegate/stilegate/policy"
+	"github.com/stilegate/stilegate/verdict"
 )
 
 func TestLimitsFromBothSides(t *testing.T) {
@@ -57,4 +59,17 @@ func TestAliasesCannotMultiplyWithoutEnd(t *testing.T) {
 	require.ErrorContains(t, err, "aliases expand")
 	_, err = policy.Compile([]byte("name: a\nrules: &r [*r]"))
 	assert.ErrorContains(t, err, "refers to itself")
+}
+
+func TestAConditionMayTakeFiftyMillionSteps(t *testing.T) {
+	const condition = `args.words.exists(w, args.text.contains(w))`
+	p := compile(t, "default: allow\ntools: {x: {irreversible: '"+condition+"'}}\n"+when(condition))
+	text := strings.Repeat("a", 800_000) // a search of it takes 100,000 steps
+	for searches, within := range map[int]bool{499: true, 501: false} {
+		a := &verdict.Action{Tool: "x", Args: map[string]any{"text": text, "words": slices.Repeat([]any{"b"}, searches)}}
+		d := p.Eval(a)
+		assert.Equal(t, within, d.Verdict == verdict.Allow, searches)
+		assert.Equal(t, !within, strings.Contains(d.Reason, "exceeds the cost limit"), searches)
+		assert.Equal(t, !within, p.Tool("x").Irreversible(a), searches)
+	}
 }
