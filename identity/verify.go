@@ -47,7 +47,7 @@ func IDOf(token string) (string, error) {
 }
 
 func errOtherAuthority(key PublicKey) error {
-	return refuse(errInvalid, "it comes from another authority, %s", key)
+	return refuse(errInvalid, "it comes from another authority, %s: both gates must share their state", key)
 }
 
 func unexpired(c *Chain, err error, now time.Time) (*Chain, error) {
