@@ -133,14 +133,15 @@ func (x *exchange) prepare(c *call) (err error) {
 		return nil
 	}
 	if role := c.Reach.Role; role != nil {
-		if x.secrets, err = x.credentials.Add(&x.out, &x.in, a.Step.Request, role.Credentials, c.Edition.Root()); err != nil {
-			c.Fail("get the credential that the policy names for this host: its variable or file is missing, empty or unusable", err)
+		x.secrets, err = x.credentials.Add(&x.out, &x.in, a.Step.Request, role.Credentials, c.Edition.Root())
+		if unusable, ok := errors.AsType[wire.Unusable](err); ok {
+			c.Fail("get "+unusable.Which(), err)
 		}
 	}
 	if x.watched = len(x.labels) > 0 || a.Plan.ReadsResult(); x.watched || x.model != nil || len(x.secrets) > 0 {
 		x.out.AskPlain()
 	}
-	return nil
+	return err
 }
 
 // build makes out the request, and fits one to a model into its budgets.

@@ -215,7 +215,9 @@ func TestCredentialsGoToTheirHostAlone(t *testing.T) {
 	assert.Empty(t, b.fetch("GET", "http://"+named.host, ""), "in clear")
 
 	t.Setenv("TRANSPORT_TEST_KEY", "")
-	assert.ErrorContains(t, refusal(t, b.fails("GET", api.URL, ""), verdict.Deny, "guard:fault").Unwrap(), "TRANSPORT_TEST_KEY is empty")
+	missing := refusal(t, b.fails("GET", api.URL, ""), verdict.Deny, "guard:fault")
+	assert.Contains(t, missing.Reason, "from the variable TRANSPORT_TEST_KEY")
+	assert.ErrorContains(t, missing.Unwrap(), "TRANSPORT_TEST_KEY is empty")
 	for _, e := range b.entries("") {
 		text, err := json.Marshal(e)
 		require.NoError(t, err)

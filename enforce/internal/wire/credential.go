@@ -39,11 +39,27 @@ func (c *Credentials) Add(out *Outgoing, in *Request, to *canon.Request, list []
 		}
 		if host.(*verdict.Matcher).HostExactly(to.Host, to.Port) {
 			if err := secrets.add(out, credential, root); err != nil {
-				return nil, err
+				return nil, Unusable{credential, err}
 			}
 		}
 	}
 	return secrets, nil
+}
+
+// Unusable is the error for a credential that is missing, or cannot be sent.
+type Unusable struct {
+	credential policy.Credential
+	error
+}
+
+func (u Unusable) Unwrap() error { return u.error }
+
+// Which names the credential for the log and the model, and so not by its file.
+func (u Unusable) Which() string {
+	if u.credential.File != "" {
+		return "the credential for " + u.credential.Host + " from its file"
+	}
+	return "the credential for " + u.credential.Host + " from the variable " + u.credential.Env
 }
 
 // add reads a credential, anew each time so that it can rotate, and puts it in
