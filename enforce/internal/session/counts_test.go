@@ -47,6 +47,7 @@ func TestAnIdleProcessSeesWhatAnotherCounted(t *testing.T) {
 		idle.Finish("refund", 1, 1, true, noon)
 		for _, lying := range []bool{true, true, false} {
 			time.Sleep(time.Second)
+			synctest.Wait() // a retry is due at this very time
 			assert.Equal(t, map[string]int{"refund": 4}, look(t, idle).Calls)
 			assert.Equal(t, map[string]int{"refund": 4}, look(t, busy).Calls)
 			here.lying.Store(lying)
