@@ -10,35 +10,13 @@ import (
 
 	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/enforce"
-	"github.com/stilegate/stilegate/policy"
-	"github.com/stilegate/stilegate/store"
+	"github.com/stilegate/stilegate/enforce/internal/gatetest"
 	"github.com/stilegate/stilegate/verdict"
 )
 
 const allowAll = "name: test\ndefault: allow\n"
 
-func compile(t testing.TB, src string) *policy.Policy {
-	t.Helper()
-	p, err := policy.Compile([]byte(src))
-	require.NoError(t, err)
-	return p
-}
-
-// inMemory is the configuration of a gate that touches no disk. A second gate
-// with the same one is like the first after a restart.
-func inMemory(t testing.TB, src string) enforce.Config {
-	s := store.NewMemory()
-	t.Cleanup(func() { s.Close() })
-	return enforce.Config{Policy: compile(t, src), Store: s, Log: audit.Memory(), Secret: make([]byte, 32)}
-}
-
-func open(t testing.TB, config enforce.Config) *enforce.Gate {
-	t.Helper()
-	gate, err := enforce.Open(t.Context(), config)
-	require.NoError(t, err)
-	t.Cleanup(func() { gate.Close() })
-	return gate
-}
+var compile, inMemory, open = gatetest.Compile, gatetest.InMemory, gatetest.Open
 
 func start(t testing.TB, gate *enforce.Gate, config enforce.SessionConfig) (context.Context, *enforce.Session) {
 	t.Helper()

@@ -1,8 +1,6 @@
 package enforce
 
 import (
-	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -79,24 +77,6 @@ func (c *call) findEarlierRequest() error {
 	return c.findRequest() // judging may have added to who must approve
 }
 
-// endWait denies a call whose caller has waited for a request that no longer
-// stands for it, where asking again would not help, and reports whether it has.
-func (c *call) endWait(awaited *approval.Held) bool {
-	switch {
-	case awaited.Act == c.asked.Act: // another caller took the answer
-	case awaited.State == approval.Rejected || awaited.State == approval.Expired:
-	case awaited.State == approval.Approved && c.Changed && !bytes.Equal(awaited.Args, c.Judged):
-		c.held, c.Decision.Verdict = awaited, verdict.Deny
-		c.Decision.Reason = "A rule's set condition now gives other arguments than those that were approved. Making the call again asks anew."
-		return true
-	default:
-		return false
-	}
-	c.held = awaited
-	c.takeAnswer()
-	return true
-}
-
 // hold parks a call that still needs a person, or spends the approval of one
 // that has its budget and is about to run.
 func (c *call) hold() {
@@ -144,26 +124,4 @@ func voters(h *approval.Held) string {
 		names = append(names, vote.By)
 	}
 	return strings.Join(names, ", ")
-}
-
-type waitKey struct{}
-
-// WaitForApproval returns a context under which a held call waits for its
-// answer, through any adapter, where it would otherwise return a [*Refusal] at
-// once. If ctx ends first, the refusal is returned and the request stays.
-func WaitForApproval(ctx context.Context) context.Context {
-	return context.WithValue(ctx, waitKey{}, true)
-}
-
-// await waits while the call is held, if its caller wants that, and reports
-// whether to judge it again.
-func (c *call) await(ctx context.Context) bool {
-	if c.Decision.Verdict != verdict.Escalate || c.held == nil || ctx.Value(waitKey{}) == nil {
-		return false
-	}
-	c.announceWait()
-	flight := c.gate.freezes.Fly(ctx, c.session.lineage)
-	defer flight.Land()
-	_, err := c.gate.Inbox().Wait(flight, c.held.ID)
-	return ctx.Err() == nil && (err == nil || flight.Err() != nil)
 }

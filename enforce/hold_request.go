@@ -1,7 +1,6 @@
 package enforce
 
 import (
-	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
@@ -9,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stilegate/stilegate/audit"
-	"github.com/stilegate/stilegate/enforce/alert"
 	"github.com/stilegate/stilegate/enforce/approval"
 	"github.com/stilegate/stilegate/policy"
 	"github.com/stilegate/stilegate/verdict"
@@ -61,20 +58,4 @@ func (c *call) asker(h *approval.Held) []any {
 		return []any{task, s.id, h.Labels}
 	}
 	return []any{task, s.id}
-}
-
-// Pin remembers a tool's definition when it first sees one under that name.
-// Another definition is held for a person, like a call, and Pin returns that
-// request until it is approved; the new definition is then the remembered one.
-func (g *Gate) Pin(ctx context.Context, name string, definition json.RawMessage) (*approval.Held, error) {
-	e, now := g.inForce.Load(), g.store.Now().UTC()
-	h, err := g.keeper.Pin(ctx, &approval.Held{
-		Time: now, Tool: name, Args: definition, Policy: e.Policy.ID(),
-		Rule: verdict.GuardChanged, Severity: verdict.High,
-		Reason: "The tool's description or schema has changed. Approving accepts the new one, and runs no call.",
-	}, e.Roster)
-	if h != nil && h.Time.Equal(now) && g.outbox != nil {
-		g.outbox.Raise(&alert.Alert{Kind: "tool-changed", Severity: h.Severity, Resource: name, Rule: h.Rule, Text: h.Reason, Held: h.ID}, audit.Receipt{})
-	}
-	return h, err
 }

@@ -69,6 +69,7 @@ type call struct {
 	ended  atomic.Bool
 }
 
+// begin is for a call that outlives its adapter's function, and so cannot be pooled.
 func (g *Gate) begin(ctx context.Context, r request) (*call, error) {
 	c := &call{request: r}
 	if err := c.begin(ctx, g); err != nil {
@@ -78,6 +79,7 @@ func (g *Gate) begin(ctx context.Context, r request) (*call, error) {
 }
 
 // begin takes the call up to its act. Unless it returns an error, call end.
+// The steps are in admit.go, package judge, hold.go, spend.go and record.go; end is in settle.go.
 func (c *call) begin(ctx context.Context, g *Gate) error {
 	if err := ctx.Err(); err != nil {
 		return err

@@ -13,11 +13,10 @@ import (
 // record logs the decision, with all that is needed to judge the call again
 // kept beside it.
 func (c *call) record() {
-	log := c.gate.log
 	if c.gate.dry() {
 		return
 	}
-	d := c.logged()
+	log, d := c.gate.log, c.logged()
 	entry := audit.Decision{
 		Time: c.Action.Time, Agent: c.Action.Agent, Tool: c.publicTool(),
 		Verdict: d.Verdict, Rule: d.Rule, Reason: d.Reason, Severity: d.Severity, Category: d.Category, Policy: d.Policy,
@@ -57,7 +56,8 @@ func (c *call) record() {
 
 // keep gathers what the decision rests on.
 func (c *call) keep(content *audit.Content) error {
-	more := trail.Circumstances{Unjudged: c.hash == 0 || c.gate.config.Observe && c.observed == nil, Vetoed: c.vetoed}
+	admitted := c.hash != 0
+	more := trail.Circumstances{Unjudged: !admitted || c.gate.config.Observe && c.observed == nil, Vetoed: c.vetoed}
 	if c.publicTool() != c.tool {
 		more.Hidden = c.tool
 	}

@@ -41,7 +41,7 @@ func (s *Session) takeOver(ctx context.Context, e *edition.Edition, given facts.
 // the session's labels whenever it acts, since it may have seen its answer.
 func (s *Session) inherit(ctx context.Context) error {
 	s.stopReporting = s.memory.ReportTo(s.sender.memory)
-	return s.memory.Inherit(ctx, s.sender.memory, session.Everything)
+	return s.memory.Inherit(ctx, s.sender.memory)
 }
 
 // A handed is what a named session keeps of its handoff, so that starting it

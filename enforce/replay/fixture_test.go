@@ -8,34 +8,17 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/enforce"
+	"github.com/stilegate/stilegate/enforce/internal/gatetest"
 	"github.com/stilegate/stilegate/enforce/replay"
-	"github.com/stilegate/stilegate/policy"
-	"github.com/stilegate/stilegate/store"
 )
 
-func compile(t testing.TB, src string) *policy.Policy {
-	t.Helper()
-	p, err := policy.Compile([]byte(src))
-	require.NoError(t, err)
-	return p
-}
+var compile, open = gatetest.Compile, gatetest.Open
 
 func inMemory(t testing.TB, src string) enforce.Config {
-	s := store.NewMemory()
-	t.Cleanup(func() { s.Close() })
-	return enforce.Config{
-		Policy: compile(t, src), Store: s, Log: audit.Memory(), Secret: make([]byte, 32), Root: t.TempDir(),
-	}
-}
-
-func open(t testing.TB, config enforce.Config) *enforce.Gate {
-	t.Helper()
-	gate, err := enforce.Open(t.Context(), config)
-	require.NoError(t, err)
-	t.Cleanup(func() { gate.Close() })
-	return gate
+	config := gatetest.InMemory(t, src)
+	config.Root = t.TempDir()
+	return config
 }
 
 // record returns the state that lines for an evaluator leave under a policy.
@@ -75,6 +58,4 @@ func brief(r *replay.Report) (lines []string) {
 	return lines
 }
 
-func returning(result string) func(context.Context, json.RawMessage) ([]byte, error) {
-	return func(context.Context, json.RawMessage) ([]byte, error) { return []byte(result), nil }
-}
+func idle(context.Context, json.RawMessage) ([]byte, error) { return nil, nil }

@@ -122,7 +122,7 @@ func TestCallsThatCannotBeJudged(t *testing.T) {
 	config.LiveFacts = []enforce.LiveFact{{Name: "wind", Fetch: func(context.Context) (any, time.Time, error) { return 1, time.Now(), nil }}}
 	gate, ctx := session(t, config)
 	do := func(tool, args string) {
-		_, err := gate.Do(ctx, tool, args, returning(""))
+		_, err := gate.Do(ctx, tool, args, idle)
 		require.NoError(t, err)
 	}
 	do("old", `{"a": 1}`)
@@ -179,7 +179,7 @@ func TestLogNamesNoFolderOfTheMachine(t *testing.T) {
 	// A replay still needs the root after the entry that holds it is pruned.
 	_, err = gate.Log().Prune(ctx, audit.PruneOptions{Before: time.Now()})
 	require.NoError(t, err)
-	_, err = gate.Do(ctx, "file.read", map[string]string{"path": filepath.Join(config.Root, "data", "x")}, returning(""))
+	_, err = gate.Do(ctx, "file.read", map[string]string{"path": filepath.Join(config.Root, "data", "x")}, idle)
 	require.NoError(t, err)
 	require.NoError(t, gate.Close())
 	assert.Empty(t, brief(under(t, config, src)))
@@ -194,12 +194,12 @@ func TestAHeldCallIsReplayedWithTheTimeThatWasApproved(t *testing.T) {
 	const stamped = allowAll + `rules: [{id: stamp, verdict: escalate}, {id: at, verdict: conditional, conditions: {set: {at: string(now)}}}]`
 	config := inMemory(t, stamped)
 	gate, ctx := session(t, config)
-	_, err := gate.Do(ctx, "pay", "", returning(""))
+	_, err := gate.Do(ctx, "pay", "", idle)
 	var held *enforce.Refusal
 	require.ErrorAs(t, err, &held)
 	_, err = gate.Inbox().Approve(ctx, held.ID, nil)
 	require.NoError(t, err)
-	_, err = gate.Do(ctx, "pay", "", returning(""))
+	_, err = gate.Do(ctx, "pay", "", idle)
 	require.NoError(t, err)
 	require.NoError(t, gate.Close())
 	assert.Empty(t, brief(under(t, config, stamped)))
@@ -223,7 +223,7 @@ func TestAModelCallThatCannotBeJudgedCostsWhatItUsed(t *testing.T) {
 	_, err = io.ReadAll(resp.Body)
 	require.NoError(t, errors.Join(err, resp.Body.Close()))
 	require.NoError(t, gate.Session(ctx).Report(ctx, "tokens", 299))
-	_, err = gate.Do(ctx, "look", "", returning(""))
+	_, err = gate.Do(ctx, "look", "", idle)
 	require.NoError(t, errors.Join(err, gate.Close()))
 
 	const skipped = "1: only a hash of its arguments was kept"

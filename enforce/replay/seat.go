@@ -116,7 +116,7 @@ func (r *replayer) newSeat(ctx context.Context, key seatKey, agent verdict.Agent
 	s.sender, s.doubts = sender, sender.doubts
 	s.doubts.labels, s.doubts.tables = union(s.doubts.labels, own.labels), union(s.doubts.tables, own.tables)
 	s.doubts.pruned = s.doubts.pruned || own.pruned
-	return s, s.memory.Inherit(ctx, sender.memory, session.Everything)
+	return s, s.memory.Inherit(ctx, sender.memory)
 }
 
 // openAccount lets the seat spend, against itself and every sender.

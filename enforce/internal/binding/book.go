@@ -16,8 +16,8 @@ import (
 const (
 	// LongestWait is how far off a report may be due, and how long after that it is still taken.
 	LongestWait = 7 * 24 * time.Hour
-	// MaxOwed is how many reports one enforcer may owe.
-	MaxOwed = 10_000
+	// maxOwed is how many reports one enforcer may owe.
+	maxOwed = 10_000
 )
 
 // A Book holds the bound decisions of every process on a store. With those that
@@ -41,7 +41,7 @@ func NewBook[C any](st store.Store) *Book[C] {
 func (b *Book[C]) Full(enforcer string) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.owed[enforcer] >= MaxOwed
+	return b.owed[enforcer] >= maxOwed
 }
 
 // Add stores that a report is due.

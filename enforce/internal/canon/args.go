@@ -35,7 +35,7 @@ func Args(args any) (json.RawMessage, map[string]any, error) {
 		buffer := buffers.Get().(*[]byte)
 		defer buffers.Put(buffer)
 		var err error
-		if raw, err = AppendJSON((*buffer)[:0], v); err != nil {
+		if raw, err = appendJSON((*buffer)[:0], v); err != nil {
 			return nil, nil, fmt.Errorf("a %T cannot be written as JSON", v)
 		}
 		*buffer = raw

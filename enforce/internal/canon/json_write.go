@@ -15,7 +15,7 @@ var buffers = sync.Pool{New: func() any { return new([]byte) }}
 func Marshal(v any) ([]byte, error) {
 	buffer := buffers.Get().(*[]byte)
 	defer buffers.Put(buffer)
-	text, err := AppendJSON((*buffer)[:0], v)
+	text, err := appendJSON((*buffer)[:0], v)
 	if err != nil {
 		return nil, err
 	}
@@ -23,10 +23,10 @@ func Marshal(v any) ([]byte, error) {
 	return bytes.Clone(text), nil
 }
 
-// AppendJSON appends what [Marshal] returns. It spells maps, lists and the
+// appendJSON appends what [Marshal] returns. It spells maps, lists and the
 // simplest values itself, byte for byte as encoding/json does by reflection at
 // several times the cost, and leaves all else to that.
-func AppendJSON(b []byte, v any) ([]byte, error) { return appendValue(b, v, 0) }
+func appendJSON(b []byte, v any) ([]byte, error) { return appendValue(b, v, 0) }
 
 func appendValue(b []byte, value any, depth int) ([]byte, error) {
 	switch v := value.(type) {

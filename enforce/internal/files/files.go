@@ -13,8 +13,8 @@ import (
 	"syscall"
 )
 
-// ErrChanged means that part of a path was replaced after it was checked.
-var ErrChanged = errors.New("the path changed after it was judged")
+// errChanged means that part of a path was replaced after it was checked.
+var errChanged = errors.New("the path changed after it was judged")
 
 var errKind = errors.New("not a regular file")
 
@@ -86,7 +86,7 @@ func enter(parent *os.Root, name string, create bool) (*os.Root, error) {
 	dir, err := parent.OpenRoot(name)
 	if err == nil && !isSame(dir, info) {
 		dir.Close()
-		return nil, ErrChanged
+		return nil, errChanged
 	}
 	return dir, err
 }
@@ -94,7 +94,7 @@ func enter(parent *os.Root, name string, create bool) (*os.Root, error) {
 func look(dir *os.Root, name string) (fs.FileInfo, error) {
 	info, err := dir.Lstat(name)
 	if err == nil && info.Mode()&fs.ModeSymlink != 0 {
-		return nil, ErrChanged
+		return nil, errChanged
 	}
 	return info, err
 }
@@ -114,7 +114,7 @@ func open(dir *os.Root, name string, info fs.FileInfo, flag int) (*os.File, erro
 	now, lookErr := look(dir, name)
 	if err != nil || lookErr != nil || !os.SameFile(opened, info) || !os.SameFile(opened, now) {
 		f.Close()
-		return nil, ErrChanged
+		return nil, errChanged
 	}
 	return f, nil
 }

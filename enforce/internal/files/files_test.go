@@ -50,9 +50,9 @@ func TestALinkAfterTheCheckIsAnError(t *testing.T) {
 		require.NoError(t, os.RemoveAll(root+"/"+name))
 		require.NoError(t, os.Symlink(target, root+"/"+name))
 		_, err := read(tree, root+"/out/f")
-		require.ErrorIs(t, err, ErrChanged)
-		require.ErrorIs(t, tree.Write(root+"/out/f", nil, 0o644), ErrChanged)
-		require.ErrorIs(t, tree.MkdirAll(root+"/out/f/a"), ErrChanged)
+		require.ErrorIs(t, err, errChanged)
+		require.ErrorIs(t, tree.Write(root+"/out/f", nil, 0o644), errChanged)
+		require.ErrorIs(t, tree.MkdirAll(root+"/out/f/a"), errChanged)
 		_ = tree.Remove(root + "/out/f") // may remove the link itself
 		untouched(t, root)
 	}
@@ -64,7 +64,7 @@ func TestTheRootItselfCanBeReplaced(t *testing.T) {
 	require.NoError(t, os.Rename(root+"/out", root+"/old"))
 	require.NoError(t, os.Symlink("private", root+"/out"))
 	_, err := read(tree, root+"/out/f")
-	require.ErrorIs(t, err, ErrChanged)
+	require.ErrorIs(t, err, errChanged)
 }
 
 func TestARaceGainsNothing(t *testing.T) {

@@ -51,11 +51,10 @@ func (st *state) share(what Share) change {
 	return c
 }
 
-// Inherit adds what from has now to s, as Learn does. The two share the memory
+// Inherit adds all that from has now to s, as Learn does. The two share the memory
 // of the fingerprints.
-func (s *Session) Inherit(ctx context.Context, from *Session, what Share) error {
-	err := from.gather(ctx)
-	return errors.Join(err, s.inherit(ctx, from, what))
+func (s *Session) Inherit(ctx context.Context, from *Session) error {
+	return errors.Join(from.gather(ctx), s.inherit(ctx, from, Everything))
 }
 
 func (s *Session) inherit(ctx context.Context, from *Session, what Share) error {

@@ -14,7 +14,7 @@ import (
 // worksFor is a handoff that does not keep the sender open.
 func worksFor(t *testing.T, s, sender *Session) *Session {
 	s.ReportTo(sender)()
-	require.NoError(t, s.Inherit(t.Context(), sender, Everything))
+	require.NoError(t, s.Inherit(t.Context(), sender))
 	return s
 }
 

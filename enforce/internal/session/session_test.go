@@ -301,7 +301,7 @@ func TestHandoff(t *testing.T) {
 
 	direct, near := here.ephemeral(), here.ephemeral()
 	here.down.Store(true) // neither needs the store
-	require.NoError(t, direct.Inherit(t.Context(), parent, Everything))
+	require.NoError(t, direct.Inherit(t.Context(), parent))
 	require.NoError(t, near.Import(t.Context(), ref, Everything))
 	here.down.Store(false)
 	require.NoError(t, learn(t, parent, "later", 2))
