@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"syscall"
+
+	"github.com/ncruces/go-sqlite3"
 )
 
 // ErrRan marks an error of the gate's that came after the call had run, so the
@@ -12,15 +15,26 @@ import (
 var ErrRan = errors.New("the call ran")
 
 // A fault is a failure of the gate's own. Its text may reach a model, and so
-// leaves out the cause, which can name the state's folder or a credential's file.
+// has only the gist of the cause, which can name the state's folder or a credential's file.
 type fault struct {
 	text  error
 	cause error
 }
 
-func (f fault) Error() string { return f.text.Error() }
+func (f fault) Error() string { return f.text.Error() + gist(f.cause) }
 
 func (f fault) Unwrap() []error { return []error{f.text, f.cause} }
+
+// gist returns what the system or SQLite calls a failure, in brackets, or "".
+func gist(cause error) string {
+	if errno, ok := errors.AsType[syscall.Errno](cause); ok {
+		return " (" + errno.Error() + ")"
+	}
+	if code, ok := errors.AsType[sqlite3.ErrorCode](cause); ok {
+		return " (" + code.Error() + ")"
+	}
+	return ""
+}
 
 // fault tells the host program of cause, and returns an error that hides it.
 func (g *Gate) fault(cause error, format string, args ...any) error {

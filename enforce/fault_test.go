@@ -4,9 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io/fs"
 	"log"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -18,7 +20,7 @@ import (
 	"github.com/stilegate/stilegate/verdict"
 )
 
-var errDisk = errors.New("no space left on device")
+var errDisk = &fs.PathError{Op: "write", Path: "/srv/gate/state", Err: syscall.ENOSPC}
 
 // A shakyLog reports failure for writes that land.
 type shakyLog struct {
@@ -109,7 +111,8 @@ func TestAFaultsCauseGoesToTheHostAndNotToTheModel(t *testing.T) {
 	s.lost.Store(true)
 	for _, err := range []error{ran, d.refuses("look", "", verdict.Deny, "guard:fault"), d.refuses("look", "", verdict.Deny, "guard:fault")} {
 		require.ErrorIs(t, err, errDisk)
-		assert.NotContains(t, err.Error(), errDisk.Error())
+		assert.Contains(t, err.Error(), syscall.ENOSPC.Error())
+		assert.NotContains(t, err.Error(), errDisk.Path)
 	}
 	assert.Equal(t, 2, strings.Count(told.String(), errDisk.Error()), "a cause that repeats is written once")
 }

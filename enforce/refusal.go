@@ -29,15 +29,13 @@ type Refusal struct {
 	Entry audit.ID
 
 	cause    error
-	detail   string // for the model, and not for the log
-	answered bool   // by the user
+	misfit   bool // whether cause is a hook's word on the arguments
+	answered bool // by the user
 }
 
 func (c *call) refusal() *Refusal {
-	r := &Refusal{Decision: c.Decision, Tool: c.publicTool(), Entry: c.receipt.ID, cause: c.Fault}
-	if c.misfit {
-		r.detail = " (" + c.Fault.Error() + ")"
-	} else {
+	r := &Refusal{Decision: c.Decision, Tool: c.publicTool(), Entry: c.receipt.ID, cause: c.Fault, misfit: c.misfit}
+	if !c.misfit {
 		c.gate.tellHost(c.Fault)
 	}
 	if c.held != nil {
@@ -70,12 +68,15 @@ func (r *Refusal) Error() string {
 	if r.Held() {
 		text += fmt.Sprintf(" It is held as %s for %s: once it is approved, make exactly the same call again.", r.ID, approval.Describe(r.Needs))
 	}
-	return text + r.detail
+	if r.misfit {
+		return text + " (" + r.cause.Error() + ")"
+	}
+	return text + gist(r.cause)
 }
 
 // Unwrap returns the fault that kept the gate from judging or recording the
-// call, if there was one. The refusal's text leaves it out, since it can name the
-// gate's files; the gate writes it to log/slog.
+// call, if there was one. The refusal's text has only its gist, since it can name
+// the gate's files; the gate writes all of it to log/slog.
 func (r *Refusal) Unwrap() error { return r.cause }
 
 // refusal logs an error that refuses a session, a handoff or a result, and
