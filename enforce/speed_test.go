@@ -4,14 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"runtime/debug"
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/stilegate/stilegate/enforce"
+	"github.com/stilegate/stilegate/internal/racetest"
 )
 
 const busyRules = allowAll + `
@@ -51,9 +50,7 @@ func BenchmarkDo(b *testing.B) {
 // The seven are a copy of the arguments, their map (two), its two values, the
 // tool's context, and a context that outlasts the caller's.
 func TestDoAllocatesOnlyForArgumentsAndContexts(t *testing.T) {
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		t.Skip("the race detector empties pools at random")
-	}
+	racetest.SkipAllocations(t)
 	_, refund := busyDesk(t, busyRules)
 	assert.LessOrEqual(t, testing.AllocsPerRun(2000, refund), 7.0)
 

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stilegate/stilegate/internal/racetest"
 	"github.com/stilegate/stilegate/policy"
 	"github.com/stilegate/stilegate/verdict"
 )
@@ -191,6 +192,7 @@ func TestRulesFor(t *testing.T) {
 }
 
 func TestEvalDoesNotAllocate(t *testing.T) {
+	racetest.SkipAllocations(t)
 	p := desk(t)
 	seen := verdict.Session{Seen: map[string]any{"owner": map[string]any{"A1": "c1"}}}
 	for want, a := range map[string]*verdict.Action{
