@@ -86,8 +86,8 @@ func TestSoak(t *testing.T) {
 		}
 		// One reading can catch a buffer in use, so each end of the comparison takes the lower of two.
 		middle, end := levels[2].least(levels[3]), levels[6].least(levels[7])
-		// Each turn verifies a token of two links, and up to 8,192 links are remembered.
-		remembered := (min(turns[7], 4096) - min(turns[2], 4096)) * 4 << 10
+		// Each turn verifies a token, and the cache of those is full within 5,000 turns.
+		remembered := (min(turns[7], 5000) - min(turns[2], 5000)) * 4 << 10
 		assert.Less(t, end.heap, middle.heap+remembered+1<<20, "heap")
 		// The slack is for idle connections.
 		assert.LessOrEqual(t, end.goroutines, middle.goroutines+20, "goroutines")
