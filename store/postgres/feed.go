@@ -21,8 +21,10 @@ const (
 	// fetchTimeout is how soon a silent connection is given up.
 	fetchTimeout = 2 * MaxStale
 
+	// The LIMIT tells the planner that there is one head. Without statistics it
+	// would expect thousands, and have the query compiled at each look.
 	selectChanges = `SELECT h.seq, statement_timestamp(), coalesce(c.seq, 0), c.keys
-		FROM stilegate_head h LEFT JOIN stilegate_changes c ON c.seq > $1 WHERE h.one ORDER BY c.seq`
+		FROM (SELECT seq FROM stilegate_head WHERE one LIMIT 1) h LEFT JOIN stilegate_changes c ON c.seq > $1 ORDER BY c.seq`
 )
 
 // A feed tells watchers of commits, and keeps the server's time.
