@@ -47,6 +47,7 @@ type Gate struct {
 	memories  *session.Manager
 	freezes   *freeze.Board
 	keeper    *approval.Keeper
+	actKey    [32]byte      // hashes held calls
 	outbox    *alert.Outbox // nil in a dry run
 	strikes   strikes.Counter
 	bindings  *binding.Book[call]
@@ -126,7 +127,7 @@ func (g *Gate) open(ctx context.Context, kept *state.State) (_ *Gate, err error)
 	if err := g.openAuthority(ctx); err != nil {
 		return nil, err
 	}
-	g.keeper = approval.NewKeeper(g.store, c.holdFor(), g.log.event)
+	g.keeper, g.actKey = approval.NewKeeper(g.store, c.holdFor(), g.log.event), g.secret.Key("approval")
 	g.freezes = freeze.Open(g.store, g.secret.Key("freeze"), func(f *verdict.Frozen) error { return frozenError{f} })
 	g.closers = append(g.closers, g.freezes.Close)
 	g.bindings = binding.NewBook[call](g.store)

@@ -36,8 +36,7 @@ func (c *call) describe() (*approval.Held, error) {
 // actOf returns a keyed hash of who asks whom for what.
 func (c *call) actOf(h *approval.Held, essence []any) (string, error) {
 	act := slices.Concat([]any{h.Policy.Name, h.Agent.ID, h.Agent.Role, h.Chain, h.Needs, h.Tool}, essence, c.asker(h))
-	key := c.gate.secret.Key("approval")
-	mac := hmac.New(sha256.New, key[:])
+	mac := hmac.New(sha256.New, c.gate.actKey[:])
 	err := json.NewEncoder(mac).Encode(act)
 	return hex.EncodeToString(mac.Sum(nil)), err
 }
