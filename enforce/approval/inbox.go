@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stilegate/stilegate/audit"
+	"github.com/stilegate/stilegate/enforce/internal/bell"
 	"github.com/stilegate/stilegate/identity/person"
 	"github.com/stilegate/stilegate/policy"
 	"github.com/stilegate/stilegate/store"
@@ -122,11 +123,6 @@ func (in *Inbox) Wait(ctx context.Context, id string) (*Held, error) {
 
 // watch returns a channel that is ready once a key under prefix has changed.
 func (in *Inbox) watch(prefix string) (_ <-chan struct{}, stop func()) {
-	changed := make(chan struct{}, 1)
-	return changed, in.store.Watch(prefix, func(string) {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
-	})
+	changed := bell.New()
+	return changed, in.store.Watch(prefix, func(string) { changed.Ring() })
 }

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/stilegate/stilegate/enforce/internal/bell"
 )
 
 // lastAnswers is how long a client whose input has ended still gets answers.
@@ -18,11 +20,11 @@ type parting struct {
 
 	mu      sync.Mutex
 	owed    map[jsonrpc.ID]bool
-	settled chan struct{}
+	settled bell.Bell
 }
 
 func newParting(begin func()) *parting {
-	return &parting{begin: begin, owed: map[jsonrpc.ID]bool{}, settled: make(chan struct{}, 1)}
+	return &parting{begin: begin, owed: map[jsonrpc.ID]bool{}, settled: bell.New()}
 }
 
 // note is shown each message from the client, and each that has been sent to it.
@@ -36,7 +38,7 @@ func (p *parting) note(message jsonrpc.Message, sent bool) {
 		p.owed[r.ID] = true
 	} else if r, ok := message.(*jsonrpc.Response); ok && sent {
 		if delete(p.owed, r.ID); len(p.owed) == 0 {
-			signal(p.settled)
+			p.settled.Ring()
 		}
 	}
 }

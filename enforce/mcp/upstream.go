@@ -13,6 +13,8 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"golang.org/x/sync/singleflight"
+
+	"github.com/stilegate/stilegate/enforce/internal/bell"
 )
 
 const (
@@ -33,8 +35,8 @@ type upstream struct {
 
 	first    *attempt
 	current  atomic.Pointer[attempt] // the live one, or the next
-	needed   chan struct{}           // cuts a pause short
-	stale    chan struct{}           // asks for the outdated lists to be read again
+	needed   bell.Bell               // cuts a pause short
+	stale    bell.Bell               // asks for the outdated lists to be read again
 	outdated atomic.Int32
 
 	reading    sync.Mutex
@@ -66,22 +68,15 @@ func (a *attempt) wait(ctx context.Context) (*link, error) {
 }
 
 func newUpstream(g *Gateway, s Server, prefix string) *upstream {
-	u := &upstream{Server: s, gateway: g, prefix: prefix, locale: localeOf(&s), first: newAttempt(), needed: make(chan struct{}, 1), stale: make(chan struct{}, 1)}
+	u := &upstream{Server: s, gateway: g, prefix: prefix, locale: localeOf(&s), first: newAttempt(), needed: bell.New(), stale: bell.New()}
 	u.current.Store(u.first)
 	u.offer.Store(new(offer))
 	return u
 }
 
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
 func (u *upstream) changed(which lists) {
 	u.outdated.Or(int32(which))
-	signal(u.stale)
+	u.stale.Ring()
 }
 
 // live returns the link, or nil while there is none.
@@ -101,7 +96,7 @@ func (u *upstream) reach(ctx context.Context) (*link, error) {
 		return l, nil
 	}
 	next := u.current.Load()
-	signal(u.needed)
+	u.needed.Ring()
 	return next.wait(ctx)
 }
 

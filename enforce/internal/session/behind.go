@@ -29,10 +29,7 @@ func (s *Session) enqueue() {
 	m.mu.Lock()
 	m.dirty = append(m.dirty, s)
 	m.mu.Unlock()
-	select {
-	case m.wake <- struct{}{}:
-	default:
-	}
+	m.wake.Ring()
 }
 
 func (s *Session) retryLater() {

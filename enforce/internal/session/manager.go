@@ -26,6 +26,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/stilegate/stilegate/enforce/internal/bell"
 	"github.com/stilegate/stilegate/store"
 	"github.com/stilegate/stilegate/taint"
 )
@@ -57,7 +58,7 @@ type Manager struct {
 	unwatch func()
 	stop    context.CancelFunc
 	worker  sync.WaitGroup
-	wake    chan struct{}
+	wake    bell.Bell
 
 	mu    sync.Mutex // never held while the store is in use
 	open  map[string]*Session
@@ -72,7 +73,7 @@ func NewManager(st store.Store, secret [32]byte) *Manager {
 		secret:  secret,
 		prints:  taint.NewKey(secret),
 		exports: new(sync.Map),
-		wake:    make(chan struct{}, 1),
+		wake:    bell.New(),
 		open:    map[string]*Session{},
 	}
 	m.unwatch = st.Watch("session/", m.changed)
