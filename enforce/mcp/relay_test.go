@@ -51,12 +51,14 @@ func TestCancellingAndFreezingReachTheServer(t *testing.T) {
 		require.ErrorIs(t, err, context.Canceled)
 		<-stopped
 
+		frozen := make(chan error, 1)
 		go func() {
 			<-started
-			assert.NoError(t, r.gate.Freeze(r.ctx, verdict.Frozen{Extent: verdict.PerAgent, Name: "first"}))
+			frozen <- r.gate.Freeze(r.ctx, verdict.Frozen{Extent: verdict.PerAgent, Name: "first"})
 		}()
 		assert.Contains(t, a.fails("sleep", `{}`), "frozen")
 		<-stopped
+		require.NoError(t, <-frozen)
 	})
 }
 
