@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -106,17 +107,19 @@ func TestALiveFactAgesByThisMachinesClock(t *testing.T) {
 	for name, clock := range clocks {
 		for _, jump := range []time.Duration{-time.Hour, time.Hour} {
 			t.Run(fmt.Sprint(name, " ", jump), func(t *testing.T) {
-				d, people := deskInMemory(t), 0
-				d.enforce(`{name: p, default: allow, rules: [{id: zone, when: facts.people > 0, verdict: deny}]}`)
-				d.config.LiveFacts = []enforce.LiveFact{{Name: "people", MaxAge: 50 * time.Millisecond,
-					Fetch: func(context.Context) (any, time.Time, error) { return people, time.Now(), nil }}}
-				pay := clock(d)
-				require.NoError(t, d.open())
-				defer d.gate.Close()
-				assert.True(t, pay(time.Now().Add(jump), 1), "a fresh value counts as old")
-				people = 1
-				time.Sleep(60 * time.Millisecond)
-				assert.False(t, pay(time.Now().Add(jump), 1), "an old value counts as fresh")
+				synctest.Test(t, func(t *testing.T) {
+					d, people := deskInMemory(t), 0
+					d.enforce(`{name: p, default: allow, rules: [{id: zone, when: facts.people > 0, verdict: deny}]}`)
+					d.config.LiveFacts = []enforce.LiveFact{{Name: "people", MaxAge: 50 * time.Millisecond,
+						Fetch: func(context.Context) (any, time.Time, error) { return people, time.Now(), nil }}}
+					pay := clock(d)
+					require.NoError(t, d.open())
+					defer d.gate.Close()
+					assert.True(t, pay(time.Now().Add(jump), 1), "a fresh value counts as old")
+					people = 1
+					time.Sleep(60 * time.Millisecond)
+					assert.False(t, pay(time.Now().Add(jump), 1), "an old value counts as fresh")
+				})
 			})
 		}
 	}

@@ -95,6 +95,10 @@ func TestSoak(t *testing.T) {
 		o.history()
 	})
 	after := measure()
+	// The far ends of closed connections go in their own time, and a leak never does.
+	for giveUp := time.Now().Add(30 * time.Second); (after.goroutines > before.goroutines || after.descriptors > before.descriptors) && time.Now().Before(giveUp); {
+		after = measure()
+	}
 	t.Logf("before the gate %+v, after it %+v", before, after)
 	assert.Less(t, after.heap, before.heap+1<<20, "heap")
 	assert.LessOrEqual(t, after.goroutines, before.goroutines, "goroutines")
