@@ -49,8 +49,8 @@ func (c *confinement) gvisor() (func() (*os.ProcessState, error), error) {
 		args = append(args, "--strace", "--strace-syscalls="+tracedCalls(), "--debug-log=/proc/self/fd/4", "--debug-log-format=json")
 	}
 	limits := c.cfg.Limits
-	// What runsc takes for itself.
-	limits.Processes += 64 + 8*runtime.NumCPU()
+	// What runsc takes for itself, and its five to seven threads for each of the command's processes.
+	limits.Processes = 64 + 8*runtime.NumCPU() + 8*limits.Processes
 	limits.Memory += 128 << 20
 	hardCap := 2*limits.Processes + 512 // runsc crashes there, so the monitor should come first
 	wait, err := c.launch(recipe{

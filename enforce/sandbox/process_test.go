@@ -170,6 +170,25 @@ time.sleep(60)`)
 	}
 }
 
+func TestARunWithinItsLimitsEnds(t *testing.T) {
+	for name, c := range map[string]struct {
+		limits Limits
+		python string
+	}{
+		"CPU":       {Limits{CPU: 3 * time.Second}, "while time.process_time() < 0.3: pass"},
+		"memory":    {Limits{Memory: 64 << 20}, `b = b"x" * (40<<20)`},
+		"processes": {Limits{Processes: 20}, "for i in range(19): os.fork() or (time.sleep(60), os._exit(0))"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			eachMode(t, func(f *fixture) {
+				f.Limits = c.limits
+				// The pause is for the monitor to take its samples.
+				assert.Equal(f, "done", f.sh(`exec python3 -c "$1"`, "import os, time\n"+c.python+"\ntime.sleep(0.2); print('done')"))
+			})
+		})
+	}
+}
+
 func TestLimitOfOutputFromBothSides(t *testing.T) {
 	f := newFixture(t, Config{Limits: Limits{Output: 4}})
 	assert.Equal(t, "four", f.sh("printf fo; printf ur >&2"))
