@@ -1,8 +1,8 @@
 package enforce_test
 
 import (
-	"errors"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -13,27 +13,27 @@ import (
 )
 
 func TestAnEnforcerCanOweOnlySoManyReports(t *testing.T) {
-	config := inMemory(t, controlled)
-	config.Buffered = true
-	d := openDesk(t, config)
-	bind := func(d *desk, enforcer string) error {
-		_, err := d.Bind(d.ctx, "scan", "", enforce.BindConfig{Enforcer: enforcer, Within: time.Hour})
-		return err
-	}
-	soon := func(d *desk, want error) {
-		t.Helper()
-		require.Eventually(t, func() bool { return errors.Is(bind(d, "plc"), want) }, 10*time.Second, 20*time.Millisecond)
-	}
-	var owed []*enforce.Binding
-	for range 9990 {
-		owed = append(owed, d.bind("scan", "", time.Hour))
-	}
-	soon(d, enforce.ErrUnacknowledged)
-	assert.NoError(t, bind(d, "another"))
-	soon(openDesk(t, config), enforce.ErrUnacknowledged)
+	synctest.Test(t, func(t *testing.T) {
+		config := inMemory(t, controlled)
+		config.Buffered = true
+		d := openDesk(t, config)
+		bind := func(d *desk, enforcer string) error {
+			time.Sleep(time.Second) // for a sweep to count what is owed
+			synctest.Wait()
+			_, err := d.Bind(d.ctx, "scan", "", enforce.BindConfig{Enforcer: enforcer, Within: time.Hour})
+			return err
+		}
+		synctest.Wait()
+		first := d.bind("scan", "", time.Hour)
+		for range 9998 {
+			d.bind("scan", "", time.Hour)
+		}
+		require.NoError(t, bind(d, "plc"))
+		require.ErrorIs(t, bind(d, "plc"), enforce.ErrUnacknowledged)
+		assert.NoError(t, bind(d, "another"))
+		require.ErrorIs(t, bind(openDesk(t, config), "plc"), enforce.ErrUnacknowledged)
 
-	for _, b := range owed[:100] {
-		d.acknowledge(b, enforce.Ack{Applied: verdict.Deny})
-	}
-	soon(d, nil)
+		d.acknowledge(first, enforce.Ack{Applied: verdict.Deny})
+		require.NoError(t, bind(d, "plc"))
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -140,32 +141,36 @@ func TestAcknowledgementAfterARestart(t *testing.T) {
 
 func TestSilenceRaisesOneAlert(t *testing.T) {
 	for _, restart := range []bool{false, true} {
-		d := newDesk(t, controlled)
-		b := d.bind("film", "", 300*time.Millisecond)
-		d.acknowledge(d.bind("look", "", time.Hour), enforce.Ack{Applied: verdict.Allow})
-		if restart {
-			require.NoError(t, d.Close())
-			time.Sleep(time.Until(b.Due))
-			o, err := evidence.Acknowledgements(t.Context(), d.config.Log, audit.Query{})
-			require.NoError(t, err)
-			assert.EqualValues(t, 1, o.Breached, "it is listed with no gate running")
-			d = openDesk(t, d.config)
-		}
-		other := open(t, d.config)
-		require.Eventually(t, func() bool { return d.alerted("not-acknowledged") > 0 }, 10*time.Second, 20*time.Millisecond)
-		require.NoError(t, other.Close())
-		o := d.obedience()
-		require.Len(t, o.Breaches, 1)
-		assert.Equal(t, b.ID, o.Breaches[0].Decision)
-		assert.Equal(t, evidence.NoReport, o.Breaches[0].Problem)
+		synctest.Test(t, func(t *testing.T) {
+			d := newDesk(t, controlled)
+			b := d.bind("film", "", 300*time.Millisecond)
+			d.acknowledge(d.bind("look", "", time.Hour), enforce.Ack{Applied: verdict.Allow})
+			if restart {
+				require.NoError(t, d.Close())
+				time.Sleep(time.Until(b.Due) + time.Millisecond)
+				o, err := evidence.Acknowledgements(t.Context(), d.config.Log, audit.Query{})
+				require.NoError(t, err)
+				assert.EqualValues(t, 1, o.Breached, "it is listed with no gate running")
+				d = openDesk(t, d.config)
+			}
+			other := open(t, d.config)
+			time.Sleep(time.Second)
+			synctest.Wait()
+			require.Equal(t, 1, d.alerted("not-acknowledged"))
+			require.NoError(t, other.Close())
+			o := d.obedience()
+			require.Len(t, o.Breaches, 1)
+			assert.Equal(t, b.ID, o.Breaches[0].Decision)
+			assert.Equal(t, evidence.NoReport, o.Breaches[0].Problem)
 
-		assert.Equal(t, evidence.TooLate, d.acknowledge(b, enforce.Ack{Applied: verdict.Allow, Result: []byte("people")}))
-		assert.Equal(t, evidence.Enforcer{Name: "plc", Bound: 2, Honoured: 1, Overdue: 1}, *d.obedience().Enforcers[0])
-		require.NoError(t, d.Store().Sync(d.ctx))
-		d.Check(d.ctx, "look", nil)
-		assert.Equal(t, []string{"faces"}, d.session.Labels())
-		assert.Len(t, d.entries(evidence.KindOverdue), 1)
-		assert.Len(t, d.entries(audit.KindOutcome), 2)
+			assert.Equal(t, evidence.TooLate, d.acknowledge(b, enforce.Ack{Applied: verdict.Allow, Result: []byte("people")}))
+			assert.Equal(t, evidence.Enforcer{Name: "plc", Bound: 2, Honoured: 1, Overdue: 1}, *d.obedience().Enforcers[0])
+			require.NoError(t, d.Store().Sync(d.ctx))
+			d.Check(d.ctx, "look", nil)
+			assert.Equal(t, []string{"faces"}, d.session.Labels())
+			assert.Len(t, d.entries(evidence.KindOverdue), 1)
+			assert.Len(t, d.entries(audit.KindOutcome), 2)
+		})
 	}
 }
 

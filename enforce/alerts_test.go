@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -86,12 +85,7 @@ func TestAlertsOfAProcessWithoutSinksAreDelivered(t *testing.T) {
 	got := make(chan alert.Alert, 1)
 	config.Alerts = []alert.Sink{{Name: "pager", Send: func(_ context.Context, a alert.Alert) error { got <- a; return nil }}}
 	open(t, config)
-	select {
-	case a := <-got:
-		assert.Contains(t, a.Text, "lidar")
-	case <-time.After(10 * time.Second):
-		t.Fatal("no alert")
-	}
+	assert.Contains(t, (<-got).Text, "lidar")
 }
 
 func TestAlertOfALostLog(t *testing.T) {

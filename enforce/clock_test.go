@@ -27,7 +27,7 @@ func (s *skewed) Now() time.Time { return s.Store.Now().Add(time.Duration(s.by.L
 
 func TestDeadlinesAndEntriesGoByTheStoresClock(t *testing.T) {
 	for _, by := range []time.Duration{-72 * time.Hour, 72 * time.Hour} {
-		t.Run(by.String(), func(t *testing.T) {
+		synctest.Test(t, func(t *testing.T) {
 			config := inMemory(t, allowAll+"tools: {wire: {irreversible: true}}")
 			clock := &skewed{Store: config.Store}
 			clock.by.Store(int64(by))
@@ -43,7 +43,7 @@ func TestDeadlinesAndEntriesGoByTheStoresClock(t *testing.T) {
 			assert.Empty(t, d.acknowledge(prompt, enforce.Ack{Applied: verdict.Allow}))
 			require.NoError(t, d.Freeze(d.ctx, verdict.Frozen{Extent: verdict.PerAgent, Name: "other"}))
 			require.NoError(t, d.Unfreeze(d.ctx, verdict.PerAgent, "other", nil))
-			require.Eventually(t, func() bool { return len(d.alerts()) > 0 }, 10*time.Second, 10*time.Millisecond)
+			require.NotEmpty(t, d.alerts())
 			assert.WithinDuration(t, clock.Now(), d.alerts()[0].Time, time.Minute)
 
 			clock.by.Add(int64(11 * time.Minute))

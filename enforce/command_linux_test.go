@@ -129,12 +129,14 @@ func TestCommandPipes(t *testing.T) {
 
 func TestCommandEndsWithItsContextThoughNobodyReads(t *testing.T) {
 	w := newWorkshop(t, "")
-	ctx, cancel := context.WithTimeout(w.ctx, 200*time.Millisecond)
+	ctx, cancel := context.WithCancel(w.ctx)
 	defer cancel()
 	cmd := w.Command(ctx, "yes")
 	_, err := cmd.StdoutPipe()
 	require.NoError(t, err)
-	assert.ErrorIs(t, cmd.Run(), context.DeadlineExceeded)
+	require.NoError(t, cmd.Start())
+	time.AfterFunc(200*time.Millisecond, cancel) // by then the pipe is usually full, and it must end either way
+	assert.ErrorIs(t, cmd.Wait(), context.Canceled)
 }
 
 func TestCommandEnvironment(t *testing.T) {

@@ -56,6 +56,7 @@ func TestAWaiterWhoseArgumentsFollowTheClockGetsItsAnswer(t *testing.T) {
 		})
 		assert.Contains(t, d.refuses("pay", payAda, verdict.Deny, "guard:irreversible").Reason, "Not today.")
 		assert.Empty(t, d.pending())
+		synctest.Wait() // for Reject to return
 	})
 }
 
@@ -84,5 +85,6 @@ func TestAWaiterIsDeniedIfMoreThanTheTimeHasChanged(t *testing.T) {
 		})
 		_, err := d.Begin(enforce.WaitForApproval(d.ctx), "pay", payAda)
 		require.Contains(t, refusal(t, err, verdict.Deny, "guard:irreversible").Reason, "other arguments")
+		synctest.Wait() // for Approve to return
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -135,27 +136,29 @@ func TestTheApproverSeesTheChangedCall(t *testing.T) {
 }
 
 func TestRejectionAndExpiryDeny(t *testing.T) {
-	d := newDesk(t, payments)
-	id := d.held("pay", payAda, "guard:irreversible")
-	d.approve(id, nil)
-	_, err := d.Inbox().Reject(d.ctx, id, nil, "Ada was paid last week.")
-	require.NoError(t, err, "an approval can be taken back until it is used")
-	for range 2 {
-		assert.ErrorContains(t, d.refuses("pay", payAda, verdict.Deny, "guard:irreversible"), "Ada was paid last week.")
-	}
-	_, err = d.Inbox().Approve(d.ctx, id, nil)
-	assert.ErrorContains(t, err, "is rejected")
+	synctest.Test(t, func(t *testing.T) {
+		d := newDesk(t, payments)
+		id := d.held("pay", payAda, "guard:irreversible")
+		d.approve(id, nil)
+		_, err := d.Inbox().Reject(d.ctx, id, nil, "Ada was paid last week.")
+		require.NoError(t, err, "an approval can be taken back until it is used")
+		for range 2 {
+			assert.ErrorContains(t, d.refuses("pay", payAda, verdict.Deny, "guard:irreversible"), "Ada was paid last week.")
+		}
+		_, err = d.Inbox().Approve(d.ctx, id, nil)
+		assert.ErrorContains(t, err, "is rejected")
 
-	config := inMemory(t, payments)
-	config.HoldFor = 20 * time.Millisecond
-	d = openDesk(t, config)
-	_, err = d.Begin(enforce.WaitForApproval(d.ctx), "pay", payAda)
-	expired := refusal(t, err, verdict.Deny, "guard:irreversible")
-	assert.Contains(t, expired.Reason, "expired")
-	_, err = d.Inbox().Approve(d.ctx, expired.ID, nil)
-	assert.ErrorContains(t, err, "is expired")
-	assert.Empty(t, d.pending())
-	assert.NotEqual(t, expired.ID, d.held("pay", payAda, "guard:irreversible"))
+		config := inMemory(t, payments)
+		config.HoldFor = 20 * time.Millisecond
+		d = openDesk(t, config)
+		_, err = d.Begin(enforce.WaitForApproval(d.ctx), "pay", payAda)
+		expired := refusal(t, err, verdict.Deny, "guard:irreversible")
+		assert.Contains(t, expired.Reason, "expired")
+		_, err = d.Inbox().Approve(d.ctx, expired.ID, nil)
+		assert.ErrorContains(t, err, "is expired")
+		assert.Empty(t, d.pending())
+		assert.NotEqual(t, expired.ID, d.held("pay", payAda, "guard:irreversible"))
+	})
 }
 
 func TestPeopleMustMeetEveryRule(t *testing.T) {
@@ -221,40 +224,33 @@ func TestCommandsOutsideTheSandboxCallForPeople(t *testing.T) {
 }
 
 func TestWaitersShareOneRequest(t *testing.T) {
-	d := newDesk(t, payments)
-	id := d.held("pay", payAda, "guard:irreversible")
-	impatient, cancel := context.WithTimeout(enforce.WaitForApproval(d.ctx), 10*time.Millisecond)
-	defer cancel()
-	_, err := d.Begin(impatient, "pay", payAda)
-	assert.Equal(t, id, refusal(t, err, verdict.Escalate, "guard:irreversible").ID)
+	synctest.Test(t, func(t *testing.T) {
+		d := newDesk(t, payments)
+		id := d.held("pay", payAda, "guard:irreversible")
+		impatient, cancel := context.WithTimeout(enforce.WaitForApproval(d.ctx), 10*time.Millisecond)
+		defer cancel()
+		_, err := d.Begin(impatient, "pay", payAda)
+		assert.Equal(t, id, refusal(t, err, verdict.Escalate, "guard:irreversible").ID)
 
-	ends := make(chan error)
-	for range 3 {
-		go func() {
-			_, err := d.Do(enforce.WaitForApproval(d.ctx), "pay", json.RawMessage(payAda), returning(""))
-			ends <- err
-		}()
-	}
-	storage, _, err := d.config.Audit()
-	require.NoError(t, err)
-	require.Eventually(t, func() bool {
-		tries := 0
-		for _, err := range audit.Read(t.Context(), storage, audit.Query{Kind: audit.KindDecision}) {
-			if err == nil {
-				tries++
+		ends := make(chan error)
+		for range 3 {
+			go func() {
+				_, err := d.Do(enforce.WaitForApproval(d.ctx), "pay", json.RawMessage(payAda), returning(""))
+				ends <- err
+			}()
+		}
+		synctest.Wait()
+		d.approve(id, nil)
+		ran := 0
+		for range 3 {
+			if <-ends == nil {
+				ran++
 			}
 		}
-		return tries == 5
-	}, time.Minute, time.Millisecond)
-	d.approve(id, nil)
-	ran := 0
-	for range 3 {
-		if <-ends == nil {
-			ran++
-		}
-	}
-	assert.Equal(t, 1, ran)
-	assert.Empty(t, d.pending())
+		assert.Equal(t, 1, ran)
+		assert.Empty(t, d.pending())
+		assert.Len(t, d.entries(audit.KindDecision), 2+3*2, "each waiter tried before it waited, and after")
+	})
 }
 
 func TestTheInboxPagesAndKeepsLargeArgumentsWhole(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -18,7 +19,6 @@ import (
 const onDisk = allowAll + "rules:\n  - id: ceiling\n    verdict: deny\n    when: args.amount < 500\n"
 
 func deskOnFile(t *testing.T, noReload bool) (d *desk, path string) {
-	t.Parallel()
 	path = filepath.Join(t.TempDir(), "stilegate.yaml")
 	require.NoError(t, os.WriteFile(path, []byte(onDisk), 0o600))
 	config := inMemory(t, allowAll)
@@ -26,27 +26,41 @@ func deskOnFile(t *testing.T, noReload bool) (d *desk, path string) {
 	config.Policy, err = policy.Load(path)
 	require.NoError(t, err)
 	config.NoReload = noReload
-	return openDesk(t, config), path
+	d = openDesk(t, config)
+	d.keeps(onDisk)
+	return d, path
 }
 
+// enforcesAfter waits on the clock of a synctest bubble.
+func (d *desk) enforcesAfter(pause time.Duration, src string) {
+	d.t.Helper()
+	time.Sleep(pause)
+	synctest.Wait()
+	require.Equal(d.t, src, d.Policy().Source())
+}
+
+// takesUp asserts that a file goes live after its quiet second, and not before.
 func (d *desk) takesUp(src string) {
 	d.t.Helper()
-	require.Eventually(d.t, func() bool { return d.Policy().Source() == src }, 20*time.Second, 10*time.Millisecond)
+	d.enforcesAfter(time.Second-time.Millisecond, d.Policy().Source())
+	d.enforcesAfter(101*time.Millisecond, src)
 }
 
 func (d *desk) keeps(src string) {
 	d.t.Helper()
-	require.Never(d.t, func() bool { return d.Policy().Source() != src }, 2*time.Second, 10*time.Millisecond)
+	d.enforcesAfter(5*time.Second, src)
 }
 
 func TestReloadAfterAnEditorsSave(t *testing.T) {
-	d, path := deskOnFile(t, false)
-	require.NoError(t, os.Rename(path, path+"~"))
-	require.NoError(t, os.WriteFile(path+".tmp", []byte(allowAll+noPay), 0o600))
-	require.NoError(t, os.Rename(path+".tmp", path))
-	d.takesUp(allowAll + noPay)
-	d.refuses("pay", "", verdict.Deny, "no-pay")
-	assert.Empty(t, d.alerts())
+	synctest.Test(t, func(t *testing.T) {
+		d, path := deskOnFile(t, false)
+		require.NoError(t, os.Rename(path, path+"~"))
+		require.NoError(t, os.WriteFile(path+".tmp", []byte(allowAll+noPay), 0o600))
+		require.NoError(t, os.Rename(path+".tmp", path))
+		d.takesUp(allowAll + noPay)
+		d.refuses("pay", "", verdict.Deny, "no-pay")
+		assert.Empty(t, d.alerts())
+	})
 }
 
 func TestReloadKeepsTheLastGoodVersion(t *testing.T) {
@@ -56,12 +70,13 @@ func TestReloadKeepsTheLastGoodVersion(t *testing.T) {
 		"middle of a line": strings.TrimSuffix(onDisk, "0\n"),
 		"reading":          "",
 	} {
-		t.Run(cause, func(t *testing.T) {
+		synctest.Test(t, func(t *testing.T) {
 			d, path := deskOnFile(t, false)
 			if require.NoError(t, os.Remove(path)); text != "" {
 				require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 			}
-			require.Eventually(t, func() bool { return len(d.alerts()) > 0 }, 20*time.Second, 10*time.Millisecond)
+			d.keeps(onDisk)
+			require.Len(t, d.alerts(), 1, cause)
 			assert.Contains(t, d.alerts()[0].Text, cause)
 			d.refuses("pay", `{"amount":90}`, verdict.Deny, "ceiling")
 
@@ -73,23 +88,27 @@ func TestReloadKeepsTheLastGoodVersion(t *testing.T) {
 }
 
 func TestReloadWaitsForAWriterThatStalls(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		t.Skip("only Linux tells whether a file is open for writing")
-	}
-	d, path := deskOnFile(t, false)
-	f, err := os.Create(path)
-	require.NoError(t, err)
-	_, err = f.WriteString(allowAll)
-	require.NoError(t, err)
-	d.keeps(onDisk)
-	_, err = f.WriteString(noPay)
-	require.NoError(t, err)
-	require.NoError(t, f.Close())
-	d.takesUp(allowAll + noPay)
+	synctest.Test(t, func(t *testing.T) {
+		if runtime.GOOS != "linux" {
+			t.Skip("only Linux tells whether a file is open for writing")
+		}
+		d, path := deskOnFile(t, false)
+		f, err := os.Create(path)
+		require.NoError(t, err)
+		_, err = f.WriteString(allowAll)
+		require.NoError(t, err)
+		d.keeps(onDisk)
+		_, err = f.WriteString(noPay)
+		require.NoError(t, err)
+		require.NoError(t, f.Close())
+		d.takesUp(allowAll + noPay)
+	})
 }
 
 func TestNoReload(t *testing.T) {
-	d, path := deskOnFile(t, true)
-	require.NoError(t, os.WriteFile(path, []byte(allowAll), 0o600))
-	d.keeps(onDisk)
+	synctest.Test(t, func(t *testing.T) {
+		d, path := deskOnFile(t, true)
+		require.NoError(t, os.WriteFile(path, []byte(allowAll), 0o600))
+		d.keeps(onDisk)
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -74,14 +75,17 @@ func TestEveryGateFollowsThePromotion(t *testing.T) {
 
 func TestAnUnsignedOrOlderVersionIsRefused(t *testing.T) {
 	for line, cause := range map[string]string{"[1]": "gone back", "[1,2,1]": "lacks signatures"} {
-		team := newDuo(t)
-		d := newDesk(t, allowAll)
-		team.promote(t, d.Gate, team.shadow(t, d.Gate, allowAll+team.people()))
-		team.promote(t, d.Gate, team.shadow(t, d.Gate, allowAll+noPay+team.people()))
-		require.NoError(t, d.Store().Update(d.ctx, func(tx store.Tx) error { return tx.Put("policy/1/line", []byte(line), 0) }))
-		d.refuses("pay", "", verdict.Deny, "no-pay")
-		require.Eventually(t, func() bool { return len(d.alerts()) > 0 }, 10*time.Second, time.Millisecond)
-		assert.Contains(t, d.alerts()[0].Text, cause)
+		synctest.Test(t, func(t *testing.T) {
+			team := newDuo(t)
+			d := newDesk(t, allowAll)
+			team.promote(t, d.Gate, team.shadow(t, d.Gate, allowAll+team.people()))
+			team.promote(t, d.Gate, team.shadow(t, d.Gate, allowAll+noPay+team.people()))
+			require.NoError(t, d.Store().Update(d.ctx, func(tx store.Tx) error { return tx.Put("policy/1/line", []byte(line), 0) }))
+			d.refuses("pay", "", verdict.Deny, "no-pay")
+			synctest.Wait()
+			require.NotEmpty(t, d.alerts())
+			assert.Contains(t, d.alerts()[0].Text, cause)
+		})
 	}
 }
 

@@ -232,13 +232,15 @@ func TestSlog(t *testing.T) {
 }
 
 func Example() {
-	printer := alert.Sink{Name: "printer", Send: func(_ context.Context, a alert.Alert) error {
-		fmt.Println(a)
+	paged := make(chan alert.Alert, 1)
+	pager := alert.Sink{Name: "pager", Send: func(_ context.Context, a alert.Alert) error {
+		paged <- a
 		return nil
 	}}
 	// A gate has its own outbox: give it sinks in Config.Alerts.
-	outbox, _ := alert.Open(store.NewMemory(), noLog, printer)
+	outbox, _ := alert.Open(store.NewMemory(), noLog, pager)
 	defer outbox.Close()
 	outbox.Raise(&alert.Alert{Kind: "sensor", Severity: verdict.High, Resource: "lidar-3", Text: "It has gone quiet."}, audit.Receipt{})
+	fmt.Println(<-paged)
 	// Output: [high] sensor: It has gone quiet. resource="lidar-3"
 }
