@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -74,26 +75,28 @@ func work(t *testing.T, s audit.Storage) (receipts []placed, err error) {
 }
 
 func TestEveryWriteCanFail(t *testing.T) {
-	for _, lands := range []bool{false, true} {
-		for n := int64(1); ; n++ {
-			s := audit.Memory()
-			f := &faulty{Storage: s, lands: lands}
-			f.left.Store(n)
-			receipts, err := work(t, f)
-			if f.left.Load() > 0 {
-				require.NoError(t, err)
-				require.Greater(t, n, int64(40))
-				break
+	synctest.Test(t, func(t *testing.T) {
+		for _, lands := range []bool{false, true} {
+			for n := int64(1); ; n++ {
+				s := audit.Memory()
+				f := &faulty{Storage: s, lands: lands}
+				f.left.Store(n)
+				receipts, err := work(t, f)
+				if f.left.Load() > 0 {
+					require.NoError(t, err)
+					require.Greater(t, n, int64(40))
+					break
+				}
+				require.ErrorIs(t, err, errFault, "write %d", n)
+				if len(receipts) > 0 {
+					holds(t, s, receipts)
+				}
+				more, err := work(t, s)
+				require.NoError(t, err, "after write %d", n)
+				holds(t, s, append(receipts, more...))
 			}
-			require.ErrorIs(t, err, errFault, "write %d", n)
-			if len(receipts) > 0 {
-				holds(t, s, receipts)
-			}
-			more, err := work(t, s)
-			require.NoError(t, err, "after write %d", n)
-			holds(t, s, append(receipts, more...))
 		}
-	}
+	})
 }
 
 type panicky struct{ audit.Storage }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"syscall"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -34,29 +35,31 @@ func spare(t *testing.T, n int) (restore func()) {
 }
 
 func TestRecoversFromALackOfDescriptors(t *testing.T) {
-	s := audit.Dir(t.TempDir())
-	l, failures := open(t, s, audit.Options{}), 0
-	large := &audit.Content{Args: make([]byte, 4<<20)} // so that the next append starts a segment
-	var want, got []audit.ID
-	for n := range 6 {
-		want = append(want, decide(t, l, "a", large).ID)
-		restore := spare(t, n)
-		r, err := l.Decide(decision("a"), &audit.Content{Args: args})
-		if want = append(want, r.ID); err == nil {
-			err = l.Flush(t.Context())
+	synctest.Test(t, func(t *testing.T) {
+		s := audit.Dir(t.TempDir())
+		l, failures := open(t, s, audit.Options{}), 0
+		large := &audit.Content{Args: make([]byte, 4<<20)} // so that the next append starts a segment
+		var want, got []audit.ID
+		for n := range 6 {
+			want = append(want, decide(t, l, "a", large).ID)
+			restore := spare(t, n)
+			r, err := l.Decide(decision("a"), &audit.Content{Args: args})
+			if want = append(want, r.ID); err == nil {
+				err = l.Flush(t.Context())
+			}
+			restore()
+			if err != nil {
+				failures++
+				assert.ErrorIs(t, err, audit.ErrUnavailable)
+				assert.ErrorIs(t, err, syscall.EMFILE)
+			}
+			require.NoError(t, l.Flush(t.Context()), "after a time with %d", n)
 		}
-		restore()
-		if err != nil {
-			failures++
-			assert.ErrorIs(t, err, audit.ErrUnavailable)
-			assert.ErrorIs(t, err, syscall.EMFILE)
+		assert.GreaterOrEqual(t, failures, 3)
+		for _, e := range entries(t, s, audit.Query{}) {
+			got = append(got, e.ID)
 		}
-		require.NoError(t, l.Flush(t.Context()), "after a time with %d", n)
-	}
-	assert.GreaterOrEqual(t, failures, 3)
-	for _, e := range entries(t, s, audit.Query{}) {
-		got = append(got, e.ID)
-	}
-	assert.Equal(t, want, got)
-	assert.EqualValues(t, len(want), verify(t, s).Kept)
+		assert.Equal(t, want, got)
+		assert.EqualValues(t, len(want), verify(t, s).Kept)
+	})
 }

@@ -33,52 +33,56 @@ func TestGrowsAcrossTileBoundaries(t *testing.T) {
 }
 
 func TestEntriesComeBackAsWritten(t *testing.T) {
-	s := audit.Dir(t.TempDir())
-	l := open(t, s, audit.Options{})
-	content := &audit.Content{
-		Args: []byte("{not json\xff"), Changed: args, Facts: facts, Seen: []byte(`1`), Calls: []byte(`2`),
-		Data: bytes.Repeat([]byte("7"), 1<<20), ArgsHash: l.Digest(args),
-	}
-	r := decide(t, l, "a", content)
-	outcome := &audit.Outcome{Time: noon, Decision: r.ID, Status: audit.NoEffect, Size: 3, Hash: l.Digest(facts), Labels: []string{"x"}}
-	require.NoError(t, l.Outcome(outcome, &audit.Content{Seen: facts}))
-	event := &audit.Event{Kind: "grant", Time: noon, Session: "a", Body: json.RawMessage(`{"depth":2}`)}
-	granted, err := l.Event(event, nil)
-	require.NoError(t, err)
-	assert.Equal(t, []int64{0, 2}, []int64{r.Index(), granted.Index()})
+	synctest.Test(t, func(t *testing.T) {
+		s := audit.Dir(t.TempDir())
+		l := open(t, s, audit.Options{})
+		content := &audit.Content{
+			Args: []byte("{not json\xff"), Changed: args, Facts: facts, Seen: []byte(`1`), Calls: []byte(`2`),
+			Data: bytes.Repeat([]byte("7"), 1<<20), ArgsHash: l.Digest(args),
+		}
+		r := decide(t, l, "a", content)
+		outcome := &audit.Outcome{Time: noon, Decision: r.ID, Status: audit.NoEffect, Size: 3, Hash: l.Digest(facts), Labels: []string{"x"}}
+		require.NoError(t, l.Outcome(outcome, &audit.Content{Seen: facts}))
+		event := &audit.Event{Kind: "grant", Time: noon, Session: "a", Body: json.RawMessage(`{"depth":2}`)}
+		granted, err := l.Event(event, nil)
+		require.NoError(t, err)
+		assert.Equal(t, []int64{0, 2}, []int64{r.Index(), granted.Index()})
 
-	for range 2 { // from the journal, then from tiles
-		got := entries(t, s, audit.Query{Secret: secret, Unmasked: true})
-		require.Len(t, got, 3)
-		assert.Equal(t, decision("a"), got[0].Decision)
-		assert.True(t, assert.ObjectsAreEqual(content, got[0].Content))
-		assert.Equal(t, outcome, got[1].Outcome)
-		assert.Equal(t, &audit.Content{Seen: facts}, got[1].Content)
-		assert.Equal(t, event, got[2].Event)
-		assert.Equal(t, []audit.ID{r.ID, r.ID, granted.ID}, []audit.ID{got[0].ID, got[1].ID, got[2].ID})
-		require.NoError(t, l.Close())
-	}
-	_, err = l.Decide(decision("a"), nil)
-	assert.ErrorContains(t, err, "the log is closed")
-	_, err = json.Marshal(entries(t, s, audit.Query{Secret: secret}))
-	assert.NoError(t, err, "content that is not JSON can be shown")
+		for range 2 { // from the journal, then from tiles
+			got := entries(t, s, audit.Query{Secret: secret, Unmasked: true})
+			require.Len(t, got, 3)
+			assert.Equal(t, decision("a"), got[0].Decision)
+			assert.True(t, assert.ObjectsAreEqual(content, got[0].Content))
+			assert.Equal(t, outcome, got[1].Outcome)
+			assert.Equal(t, &audit.Content{Seen: facts}, got[1].Content)
+			assert.Equal(t, event, got[2].Event)
+			assert.Equal(t, []audit.ID{r.ID, r.ID, granted.ID}, []audit.ID{got[0].ID, got[1].ID, got[2].ID})
+			require.NoError(t, l.Close())
+		}
+		_, err = l.Decide(decision("a"), nil)
+		assert.ErrorContains(t, err, "the log is closed")
+		_, err = json.Marshal(entries(t, s, audit.Query{Secret: secret}))
+		assert.NoError(t, err, "content that is not JSON can be shown")
+	})
 }
 
 func TestFolderIsPrivateAndTheLogPure(t *testing.T) {
-	dir := filepath.Join(t.TempDir(), "state")
-	fill(t, audit.Dir(dir), "a", 300)
-	var public []string
-	for name, data := range files(t, dir) {
-		assert.NotContains(t, string(data), "A-10023", name)
-		if rest, ok := strings.CutPrefix(name, "log/"); ok {
-			public = append(public, rest)
+	synctest.Test(t, func(t *testing.T) {
+		dir := filepath.Join(t.TempDir(), "state")
+		fill(t, audit.Dir(dir), "a", 300)
+		var public []string
+		for name, data := range files(t, dir) {
+			assert.NotContains(t, string(data), "A-10023", name)
+			if rest, ok := strings.CutPrefix(name, "log/"); ok {
+				public = append(public, rest)
+			}
 		}
-	}
-	assert.ElementsMatch(t, []string{"checkpoint", "tile/0/000", "tile/0/001.p/44", "tile/1/000.p/1", "tile/entries/000", "tile/entries/001.p/44"}, public)
-	require.NoError(t, filepath.Walk(dir, func(name string, info fs.FileInfo, err error) error {
-		assert.True(t, runtime.GOOS == "windows" || info.Mode().Perm()&0o077 == 0, name)
-		return err
-	}))
+		assert.ElementsMatch(t, []string{"checkpoint", "tile/0/000", "tile/0/001.p/44", "tile/1/000.p/1", "tile/entries/000", "tile/entries/001.p/44"}, public)
+		require.NoError(t, filepath.Walk(dir, func(name string, info fs.FileInfo, err error) error {
+			assert.True(t, runtime.GOOS == "windows" || info.Mode().Perm()&0o077 == 0, name)
+			return err
+		}))
+	})
 }
 
 func TestSecrets(t *testing.T) {
@@ -249,10 +253,12 @@ func TestConcurrentWritersGetTheirOwnIndex(t *testing.T) {
 }
 
 func TestBufferedCallsDoNotAllocate(t *testing.T) {
-	l := open(t, audit.Memory(), audit.Options{Buffered: true})
-	assert.Zero(t, testing.AllocsPerRun(200, func() {
-		d := audit.Decision{Tool: "refund", Labels: []string{"a"}, Amounts: []audit.Amount{{Unit: "calls"}}}
-		_ = call(l, &d)
-	}))
-	assert.NoError(t, l.Err())
+	synctest.Test(t, func(t *testing.T) {
+		l := open(t, audit.Memory(), audit.Options{Buffered: true})
+		assert.Zero(t, testing.AllocsPerRun(200, func() {
+			d := audit.Decision{Tool: "refund", Labels: []string{"a"}, Amounts: []audit.Amount{{Unit: "calls"}}}
+			_ = call(l, &d)
+		}))
+		assert.NoError(t, l.Err())
+	})
 }

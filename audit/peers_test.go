@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -32,27 +33,29 @@ func (c cheat) Append(ctx context.Context, batch []byte, n int, sync bool) (firs
 }
 
 func TestAWriterThatDropsOrRepeatsIsFound(t *testing.T) {
-	for want, times := range map[string]int{"dropped": 0, "repeated": 2} {
-		for kind, write := range map[string]func(*audit.Log){
-			"decision": func(l *audit.Log) { decide(t, l, "a", nil) },
-			"outcome":  func(l *audit.Log) { require.NoError(t, l.Outcome(&audit.Outcome{}, nil)) },
-		} {
-			s := cheat{audit.Memory(), make(chan int, 1)}
-			l, honest := open(t, s, audit.Options{}), open(t, s.Storage, audit.Options{})
-			for i := range 3 {
-				if i == 1 {
-					verify(t, s)
-					s.times <- times
+	synctest.Test(t, func(t *testing.T) {
+		for want, times := range map[string]int{"dropped": 0, "repeated": 2} {
+			for kind, write := range map[string]func(*audit.Log){
+				"decision": func(l *audit.Log) { decide(t, l, "a", nil) },
+				"outcome":  func(l *audit.Log) { require.NoError(t, l.Outcome(&audit.Outcome{}, nil)) },
+			} {
+				s := cheat{audit.Memory(), make(chan int, 1)}
+				l, honest := open(t, s, audit.Options{}), open(t, s.Storage, audit.Options{})
+				for i := range 3 {
+					if i == 1 {
+						verify(t, s)
+						s.times <- times
+					}
+					write(l)
+					require.NoError(t, l.Flush(t.Context()))
+					decide(t, honest, "b", nil)
 				}
-				write(l)
-				require.NoError(t, l.Flush(t.Context()))
-				decide(t, honest, "b", nil)
+				_, err := audit.Verify(t.Context(), s, audit.VerifyOptions{})
+				require.ErrorIs(t, err, audit.ErrCorrupt, kind)
+				assert.ErrorContains(t, err, want, kind)
 			}
-			_, err := audit.Verify(t.Context(), s, audit.VerifyOptions{})
-			require.ErrorIs(t, err, audit.ErrCorrupt, kind)
-			assert.ErrorContains(t, err, want, kind)
 		}
-	}
+	})
 }
 
 // An absent storage is unavailable while it is away.

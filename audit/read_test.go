@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -54,20 +55,22 @@ func TestReadMasksCredentials(t *testing.T) {
 }
 
 func TestReadFollowsEntriesOutOfTheJournal(t *testing.T) {
-	s := audit.Dir(t.TempDir())
-	l := open(t, s, audit.Options{})
-	decide(t, l, "a", nil)
-	require.NoError(t, l.Flush(t.Context()))
-	decide(t, l, "a", &audit.Content{Args: args})
-	var got []int64
-	for e, err := range audit.Read(t.Context(), s, audit.Query{Secret: secret}) {
-		require.NoError(t, err)
-		assert.False(t, e.Lost)
-		if got = append(got, e.Index); e.Index == 0 {
-			_, err := l.Prune(t.Context(), audit.PruneOptions{Session: "none"}) // empties the journal
+	synctest.Test(t, func(t *testing.T) {
+		s := audit.Dir(t.TempDir())
+		l := open(t, s, audit.Options{})
+		decide(t, l, "a", nil)
+		require.NoError(t, l.Flush(t.Context()))
+		decide(t, l, "a", &audit.Content{Args: args})
+		var got []int64
+		for e, err := range audit.Read(t.Context(), s, audit.Query{Secret: secret}) {
 			require.NoError(t, err)
-			decide(t, l, "a", nil)
+			assert.False(t, e.Lost)
+			if got = append(got, e.Index); e.Index == 0 {
+				_, err := l.Prune(t.Context(), audit.PruneOptions{Session: "none"}) // empties the journal
+				require.NoError(t, err)
+				decide(t, l, "a", nil)
+			}
 		}
-	}
-	assert.Equal(t, []int64{0, 1, 2, 3}, got)
+		assert.Equal(t, []int64{0, 1, 2, 3}, got)
+	})
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -22,26 +23,28 @@ func failure(t *testing.T, dir string, o audit.VerifyOptions) string {
 }
 
 func TestVerifyFindsAChangeToAnyFile(t *testing.T) {
-	dir := t.TempDir()
-	for _, n := range []int{256, 270, 4} {
-		fill(t, audit.Dir(dir), "a", n)
-	}
-	o, checked := audit.VerifyOptions{Secret: secret}, 0
-	for name, data := range files(t, dir) {
-		if !strings.HasPrefix(name, "log/") && !strings.HasPrefix(name, "kept/") {
-			continue
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		for _, n := range []int{256, 270, 4} {
+			fill(t, audit.Dir(dir), "a", n)
 		}
-		checked++
-		for _, at := range []int{0, 1, len(data) / 2, len(data) - 1} {
-			edit(t, dir, name, func([]byte) []byte { return slices.Concat(data[:at], []byte{data[at] ^ 1}, data[at+1:]) })
-			failure(t, dir, o)
-			edit(t, dir, name, func([]byte) []byte { return data[:at] })
-			failure(t, dir, o)
+		o, checked := audit.VerifyOptions{Secret: secret}, 0
+		for name, data := range files(t, dir) {
+			if !strings.HasPrefix(name, "log/") && !strings.HasPrefix(name, "kept/") {
+				continue
+			}
+			checked++
+			for _, at := range []int{0, 1, len(data) / 2, len(data) - 1} {
+				edit(t, dir, name, func([]byte) []byte { return slices.Concat(data[:at], []byte{data[at] ^ 1}, data[at+1:]) })
+				failure(t, dir, o)
+				edit(t, dir, name, func([]byte) []byte { return data[:at] })
+				failure(t, dir, o)
+			}
+			edit(t, dir, name, func([]byte) []byte { return data })
 		}
-		edit(t, dir, name, func([]byte) []byte { return data })
-	}
-	assert.Equal(t, 14, checked)
-	verify(t, audit.Dir(dir))
+		assert.Equal(t, 14, checked)
+		verify(t, audit.Dir(dir))
+	})
 }
 
 func TestVerifyNamesTheEntry(t *testing.T) {

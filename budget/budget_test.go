@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/quagmt/udecimal"
@@ -124,26 +125,28 @@ func TestADailyCap(t *testing.T) {
 }
 
 func TestKeysAreApartAndHidden(t *testing.T) {
-	s, b := store.NewMemory(), capOf(1, verdict.PerAgent, 0)
-	l := ledgerOn(t, s)
-	a := l.Account(Owner{Agent: "ann"})
-	order := func(key string) []verdict.Charge { return []verdict.Charge{{Budget: b, Key: key, Amount: amount(1)}} }
-	var r Reservation
-	require.True(t, reserved(t, a, noon, order("order-1"), &r))
-	assert.False(t, passes(t, a, noon, order("order-1")))
-	assert.False(t, passes(t, a, noon, append(order("order-2"), order("order-2")...)))
-	require.NoError(t, r.Refund(bg))
-	assert.True(t, passes(t, a, noon, order("order-1")))
-	assert.Equal(t, "ann", usageOf(t, l, b).Owner)
-	assert.True(t, passes(t, a, noon, order("order-2")))
-	assert.Empty(t, l.counters)
-	require.NoError(t, s.View(bg, func(r store.Reader) error {
-		return r.Scan("", func(key string, value []byte) error {
-			assert.NotContains(t, key+string(value), "order")
-			assert.NotContains(t, key, "ann")
-			return nil
-		})
-	}))
+	synctest.Test(t, func(t *testing.T) {
+		s, b := store.NewMemory(), capOf(1, verdict.PerAgent, 0)
+		l := ledgerOn(t, s)
+		a := l.Account(Owner{Agent: "ann"})
+		order := func(key string) []verdict.Charge { return []verdict.Charge{{Budget: b, Key: key, Amount: amount(1)}} }
+		var r Reservation
+		require.True(t, reserved(t, a, noon, order("order-1"), &r))
+		assert.False(t, passes(t, a, noon, order("order-1")))
+		assert.False(t, passes(t, a, noon, append(order("order-2"), order("order-2")...)))
+		require.NoError(t, r.Refund(bg))
+		assert.True(t, passes(t, a, noon, order("order-1")))
+		assert.Equal(t, "ann", usageOf(t, l, b).Owner)
+		assert.True(t, passes(t, a, noon, order("order-2")))
+		assert.Empty(t, l.counters)
+		require.NoError(t, s.View(bg, func(r store.Reader) error {
+			return r.Scan("", func(key string, value []byte) error {
+				assert.NotContains(t, key+string(value), "order")
+				assert.NotContains(t, key, "ann")
+				return nil
+			})
+		}))
+	})
 }
 
 func TestAllOrNone(t *testing.T) {
@@ -164,34 +167,38 @@ func estimated(charges ...verdict.Charge) []verdict.Charge {
 }
 
 func TestSettleReportAndOtherProcesses(t *testing.T) {
-	s, b := store.NewMemory(), capOf(1000, verdict.PerFleet, 0)
-	l := ledgerOn(t, s)
-	a, other := l.Account(Owner{}), ledgerOn(t, s).Account(Owner{})
-	for _, step := range [][3]int{{2, 1, 999}, {2, 4, 995}, {500, 95, 900}, {0, 400, 500}} {
-		var r Reservation
-		require.True(t, reserved(t, a, noon, estimated(cost(b, step[0])...), &r))
-		require.NoError(t, errors.Join(r.Settle(bg, noon, Use{"eur", amount(step[1])}, Use{"tokens", amount(9)}), r.Refund(bg)))
-		left, err := a.Left(bg, noon, verdict.Charge{Budget: b})
-		require.NoError(t, err)
-		assert.Equal(t, strconv.Itoa(step[2]), left.String())
-	}
-	require.True(t, passes(t, other, noon, cost(b, 1)))
-	assert.Equal(t, "501", usageOf(t, l, b).Used.String(), "another's lease is asked for")
-	require.True(t, passes(t, other, noon, cost(b, 1)))
-	require.NoError(t, a.Report(bg, noon, cost(b, 498)))
-	assert.False(t, passes(t, other, noon, cost(b, 1)), "its lease is void")
-	assert.True(t, passes(t, a, noon, cost(b, 0)))
-	assert.False(t, passes(t, a, noon, []verdict.Charge{{Budget: b, Metered: true}}))
+	synctest.Test(t, func(t *testing.T) {
+		s, b := store.NewMemory(), capOf(1000, verdict.PerFleet, 0)
+		l := ledgerOn(t, s)
+		a, other := l.Account(Owner{}), ledgerOn(t, s).Account(Owner{})
+		for _, step := range [][3]int{{2, 1, 999}, {2, 4, 995}, {500, 95, 900}, {0, 400, 500}} {
+			var r Reservation
+			require.True(t, reserved(t, a, noon, estimated(cost(b, step[0])...), &r))
+			require.NoError(t, errors.Join(r.Settle(bg, noon, Use{"eur", amount(step[1])}, Use{"tokens", amount(9)}), r.Refund(bg)))
+			left, err := a.Left(bg, noon, verdict.Charge{Budget: b})
+			require.NoError(t, err)
+			assert.Equal(t, strconv.Itoa(step[2]), left.String())
+		}
+		require.True(t, passes(t, other, noon, cost(b, 1)))
+		assert.Equal(t, "501", usageOf(t, l, b).Used.String(), "another's lease is asked for")
+		require.True(t, passes(t, other, noon, cost(b, 1)))
+		require.NoError(t, a.Report(bg, noon, cost(b, 498)))
+		assert.False(t, passes(t, other, noon, cost(b, 1)), "its lease is void")
+		assert.True(t, passes(t, a, noon, cost(b, 0)))
+		assert.False(t, passes(t, a, noon, []verdict.Charge{{Budget: b, Metered: true}}))
+	})
 }
 
 func TestAnIdleLeaseDoesNotKeepTheCapFromUse(t *testing.T) {
-	s, b := store.NewMemory(), capOf(1000, verdict.PerFleet, time.Hour)
-	idle, a := ledgerOn(t, s).Account(Owner{}), ledgerOn(t, s).Account(Owner{})
-	require.NoError(t, a.Check(bg, noon, cost(b, 1000)))
-	require.True(t, passes(t, idle, noon, cost(b, 1)))
-	require.Error(t, a.Check(bg, noon, cost(b, 1000)))
-	assert.True(t, passes(t, a, noon, cost(b, 999)))
-	assert.False(t, passes(t, idle, noon, cost(b, 1)))
+	synctest.Test(t, func(t *testing.T) {
+		s, b := store.NewMemory(), capOf(1000, verdict.PerFleet, time.Hour)
+		idle, a := ledgerOn(t, s).Account(Owner{}), ledgerOn(t, s).Account(Owner{})
+		require.NoError(t, a.Check(bg, noon, cost(b, 1000)))
+		require.True(t, passes(t, idle, noon, cost(b, 1)))
+		require.Error(t, a.Check(bg, noon, cost(b, 1000)))
+		assert.True(t, passes(t, a, noon, cost(b, 999)))
+		assert.False(t, passes(t, idle, noon, cost(b, 1)))
+	})
 }
 
 func TestNewTermsApplyAtOnce(t *testing.T) {
@@ -219,34 +226,36 @@ func TestHandoffs(t *testing.T) {
 }
 
 func TestNoIntervalIsOverspent(t *testing.T) {
-	for seed := range uint64(6) {
-		random, s, b := rand.New(rand.NewPCG(seed, 0)), store.NewMemory(), capOf(1000, verdict.PerFleet, time.Minute)
-		accounts := []*Account{ledgerOn(t, s).Account(Owner{}), ledgerOn(t, s).Account(Owner{})}
-		var times []time.Time
-		now := noon.AddDate(int(seed)*900-2000, 0, 0)
-		for range 2000 {
-			now = now.Add(time.Duration(random.IntN(300)) * time.Millisecond)
-			at, r := now.Add(-time.Duration(random.Uint64N(1+seed*seed*1e9))), new(Reservation)
-			if !reserved(t, accounts[random.IntN(2)], at, cost(b, 4), r) {
-				continue
-			}
-			if random.IntN(8) == 0 {
-				require.NoError(t, r.Refund(bg))
-			} else {
-				times = append(times, at)
-			}
-		}
-		require.Greater(t, len(times), 800)
-		for _, end := range times {
-			sum := 0
-			for _, at := range times {
-				if d := end.Sub(at); d >= 0 && d < b.Window {
-					sum += 4
+	synctest.Test(t, func(t *testing.T) {
+		for seed := range uint64(6) {
+			random, s, b := rand.New(rand.NewPCG(seed, 0)), store.NewMemory(), capOf(1000, verdict.PerFleet, time.Minute)
+			accounts := []*Account{ledgerOn(t, s).Account(Owner{}), ledgerOn(t, s).Account(Owner{})}
+			var times []time.Time
+			now := noon.AddDate(int(seed)*900-2000, 0, 0)
+			for range 2000 {
+				now = now.Add(time.Duration(random.IntN(300)) * time.Millisecond)
+				at, r := now.Add(-time.Duration(random.Uint64N(1+seed*seed*1e9))), new(Reservation)
+				if !reserved(t, accounts[random.IntN(2)], at, cost(b, 4), r) {
+					continue
+				}
+				if random.IntN(8) == 0 {
+					require.NoError(t, r.Refund(bg))
+				} else {
+					times = append(times, at)
 				}
 			}
-			require.LessOrEqual(t, sum, 1000, "seed %d", seed)
+			require.Greater(t, len(times), 800)
+			for _, end := range times {
+				sum := 0
+				for _, at := range times {
+					if d := end.Sub(at); d >= 0 && d < b.Window {
+						sum += 4
+					}
+				}
+				require.LessOrEqual(t, sum, 1000, "seed %d", seed)
+			}
 		}
-	}
+	})
 }
 
 func TestARecordStaysSmall(t *testing.T) {
@@ -301,11 +310,13 @@ func hotPath(t testing.TB, s store.Store, sessions, depth int, used ...Use) func
 }
 
 func TestTheHotPathNeedsNoStoreOrMemory(t *testing.T) {
-	s := &flaky{Store: store.NewMemory()}
-	call := hotPath(t, s, 3, 8, Use{"EUR", amount(2)})
-	s.mode.Store(fails)
-	assert.Zero(t, testing.AllocsPerRun(100, call))
-	s.mode.Store(works)
+	synctest.Test(t, func(t *testing.T) {
+		s := &flaky{Store: store.NewMemory()}
+		call := hotPath(t, s, 3, 8, Use{"EUR", amount(2)})
+		s.mode.Store(fails)
+		assert.Zero(t, testing.AllocsPerRun(100, call))
+		s.mode.Store(works)
+	})
 }
 
 func BenchmarkReserve(b *testing.B) {

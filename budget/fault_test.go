@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/anishathalye/porcupine"
@@ -46,69 +47,73 @@ func (f *flaky) Update(ctx context.Context, fn func(store.Tx) error) error {
 }
 
 func TestFailedWritesLoseAndAddNothing(t *testing.T) {
-	for seed := range uint64(50) {
-		random, s, b := rand.New(rand.NewPCG(seed, 0)), &flaky{Store: store.NewMemory()}, capOf(2000, verdict.PerFleet, 0)
-		l, spent := ledgerOn(t, s), 0
-		a := l.Account(Owner{})
-		for range 200 {
-			s.mode.Store(random.Int32N(3))
-			if n := 1 + random.IntN(25); random.IntN(5) == 0 {
-				spent += n
-				_ = a.Report(bg, noon, cost(b, n)) // kept although it fails
-			} else if a.Reserve(bg, noon, cost(b, n), new(Reservation)) == nil {
-				spent += n
-				require.LessOrEqual(t, spent, 2000)
+	synctest.Test(t, func(t *testing.T) {
+		for seed := range uint64(50) {
+			random, s, b := rand.New(rand.NewPCG(seed, 0)), &flaky{Store: store.NewMemory()}, capOf(2000, verdict.PerFleet, 0)
+			l, spent := ledgerOn(t, s), 0
+			a := l.Account(Owner{})
+			for range 200 {
+				s.mode.Store(random.Int32N(3))
+				if n := 1 + random.IntN(25); random.IntN(5) == 0 {
+					spent += n
+					_ = a.Report(bg, noon, cost(b, n)) // kept although it fails
+				} else if a.Reserve(bg, noon, cost(b, n), new(Reservation)) == nil {
+					spent += n
+					require.LessOrEqual(t, spent, 2000)
+				}
 			}
+			s.mode.Store(works)
+			require.NoError(t, l.Close())
+			require.ErrorIs(t, a.Check(bg, noon, cost(b, 1)), errClosed)
+			u := usageOf(t, ledgerOn(t, s), b)
+			require.Equal(t, amount(spent).String(), u.Used.Add(u.Leased).String(), "seed %d", seed)
 		}
-		s.mode.Store(works)
-		require.NoError(t, l.Close())
-		require.ErrorIs(t, a.Check(bg, noon, cost(b, 1)), errClosed)
-		u := usageOf(t, ledgerOn(t, s), b)
-		require.Equal(t, amount(spent).String(), u.Used.Add(u.Leased).String(), "seed %d", seed)
-	}
+	})
 }
 
 func TestLinearizable(t *testing.T) {
-	const limit = 600
-	model := porcupine.Model{
-		Init: func() any { return 0 },
-		Step: func(state, input, output any) (bool, any) { // a negative input is a refund
-			next := state.(int) + input.(int)
-			if output.(bool) {
-				return next <= limit, next
-			}
-			return next > limit, state
-		},
-	}
-	for seed := range uint64(20) {
-		s, b := store.NewMemory(), capOf(limit, verdict.PerFleet, 0)
-		ledgers := []*Ledger{ledgerOn(t, s), ledgerOn(t, s)}
-		var history [4][]porcupine.Operation
-		var clock atomic.Int64
-		var wg sync.WaitGroup
-		for id := range history {
-			wg.Go(func() {
-				random, a := rand.New(rand.NewPCG(seed, uint64(id))), ledgers[id%2].Account(Owner{})
-				note := func(n int, op func() bool) bool {
-					start, ok := clock.Add(1), op()
-					history[id] = append(history[id], porcupine.Operation{ClientId: id, Input: n, Call: start, Output: ok, Return: clock.Add(1)})
-					return ok
+	synctest.Test(t, func(t *testing.T) {
+		const limit = 600
+		model := porcupine.Model{
+			Init: func() any { return 0 },
+			Step: func(state, input, output any) (bool, any) { // a negative input is a refund
+				next := state.(int) + input.(int)
+				if output.(bool) {
+					return next <= limit, next
 				}
-				for range 60 {
-					n, r := []int{1, 1, 2, 3, 40}[random.IntN(5)], new(Reservation)
-					if note(n, func() bool { return reserved(t, a, noon, cost(b, n), r) }) && random.IntN(3) == 0 {
-						note(-n, func() bool { return assert.NoError(t, r.Refund(bg)) })
+				return next > limit, state
+			},
+		}
+		for seed := range uint64(20) {
+			s, b := store.NewMemory(), capOf(limit, verdict.PerFleet, 0)
+			ledgers := []*Ledger{ledgerOn(t, s), ledgerOn(t, s)}
+			var history [4][]porcupine.Operation
+			var clock atomic.Int64
+			var wg sync.WaitGroup
+			for id := range history {
+				wg.Go(func() {
+					random, a := rand.New(rand.NewPCG(seed, uint64(id))), ledgers[id%2].Account(Owner{})
+					note := func(n int, op func() bool) bool {
+						start, ok := clock.Add(1), op()
+						history[id] = append(history[id], porcupine.Operation{ClientId: id, Input: n, Call: start, Output: ok, Return: clock.Add(1)})
+						return ok
 					}
-				}
-			})
+					for range 60 {
+						n, r := []int{1, 1, 2, 3, 40}[random.IntN(5)], new(Reservation)
+						if note(n, func() bool { return reserved(t, a, noon, cost(b, n), r) }) && random.IntN(3) == 0 {
+							note(-n, func() bool { return assert.NoError(t, r.Refund(bg)) })
+						}
+					}
+				})
+			}
+			wg.Wait()
+			var all []porcupine.Operation
+			for _, ops := range history {
+				all = append(all, ops...)
+			}
+			require.True(t, porcupine.CheckOperations(model, all), "seed %d", seed)
 		}
-		wg.Wait()
-		var all []porcupine.Operation
-		for _, ops := range history {
-			all = append(all, ops...)
-		}
-		require.True(t, porcupine.CheckOperations(model, all), "seed %d", seed)
-	}
+	})
 }
 
 var shared = capOf(3000, verdict.PerFleet, 0)
@@ -183,25 +188,29 @@ type deaf struct{ store.Store }
 func (deaf) Watch(string, func(string)) func() { return func() {} }
 
 func TestADeadHolderIsWaitedForOnce(t *testing.T) {
-	s, b := store.NewMemory(), capOf(1000, verdict.PerFleet, 0)
-	require.True(t, passes(t, ledgerOn(t, deaf{s}).Account(Owner{}), noon, cost(b, 1)))
-	l := ledgerOn(t, s)
-	require.False(t, passes(t, l.Account(Owner{}), noon, cost(b, 991)))
-	before := l.seq
-	require.False(t, passes(t, l.Account(Owner{}), noon, cost(b, 991)))
-	assert.Equal(t, before+1, l.seq, "one attempt")
-	assert.True(t, passes(t, l.Account(Owner{}), noon, cost(b, 990)))
+	synctest.Test(t, func(t *testing.T) {
+		s, b := store.NewMemory(), capOf(1000, verdict.PerFleet, 0)
+		require.True(t, passes(t, ledgerOn(t, deaf{s}).Account(Owner{}), noon, cost(b, 1)))
+		l := ledgerOn(t, s)
+		require.False(t, passes(t, l.Account(Owner{}), noon, cost(b, 991)))
+		before := l.seq
+		require.False(t, passes(t, l.Account(Owner{}), noon, cost(b, 991)))
+		assert.Equal(t, before+1, l.seq, "one attempt")
+		assert.True(t, passes(t, l.Account(Owner{}), noon, cost(b, 990)))
+	})
 }
 
 func TestLeasesGoBackWhenIdleOrClosed(t *testing.T) {
-	l := ledgerOn(t, store.NewMemory())
-	a := l.Account(Owner{Session: "s"})
-	require.True(t, passes(t, a, noon, append(cost(capOf(1000, verdict.PerSession, 0), 1), cost(capOf(1000, verdict.PerFleet, 0), 1)...)))
-	require.NoError(t, a.Close())
-	for range 2 {
-		assert.Len(t, l.counters, 1)
-		require.NoError(t, l.tick(bg, time.Now()))
-	}
-	assert.Empty(t, l.counters)
-	assert.Empty(t, l.accounts)
+	synctest.Test(t, func(t *testing.T) {
+		l := ledgerOn(t, store.NewMemory())
+		a := l.Account(Owner{Session: "s"})
+		require.True(t, passes(t, a, noon, append(cost(capOf(1000, verdict.PerSession, 0), 1), cost(capOf(1000, verdict.PerFleet, 0), 1)...)))
+		require.NoError(t, a.Close())
+		for range 2 {
+			assert.Len(t, l.counters, 1)
+			require.NoError(t, l.tick(bg, time.Now()))
+		}
+		assert.Empty(t, l.counters)
+		assert.Empty(t, l.accounts)
+	})
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -84,25 +85,27 @@ func (tx timedTx) Expire(prefix string, ttl time.Duration) error {
 }
 
 func TestHowLongCountersAreKept(t *testing.T) {
-	s := &timed{Store: store.NewMemory()}
-	l := ledgerOn(t, s)
-	a := l.Account(Owner{})
-	for _, c := range []struct {
-		per           verdict.Extent
-		window, ahead time.Duration
-		put, expire   float64 // hours
-	}{
-		{verdict.PerFleet, 0, 0, 0, 0},
-		{verdict.PerTask, 0, 0, 721, 0},
-		{verdict.PerAgent, time.Hour, -500 * time.Hour, 2, 0},
-		{verdict.PerAgent, time.Hour, 500 * time.Hour, 502, 0},
-		{verdict.PerRole, time.Hour, 0, 2, 0},
-		{verdict.PerRole, 5 * time.Hour, 0, 6, 6},
-	} {
-		require.True(t, passes(t, a, time.Now().Add(c.ahead), cost(capOf(5, c.per, c.window), 1)))
-		assert.InDelta(t, c.put, s.put.Hours(), 0.2, c)
-		assert.InDelta(t, c.expire, s.expire.Hours(), 0.2, c)
-	}
-	require.NoError(t, l.renew(bg))
-	assert.Greater(t, s.expire, retention)
+	synctest.Test(t, func(t *testing.T) {
+		s := &timed{Store: store.NewMemory()}
+		l := ledgerOn(t, s)
+		a := l.Account(Owner{})
+		for _, c := range []struct {
+			per           verdict.Extent
+			window, ahead time.Duration
+			put, expire   float64 // hours
+		}{
+			{verdict.PerFleet, 0, 0, 0, 0},
+			{verdict.PerTask, 0, 0, 721, 0},
+			{verdict.PerAgent, time.Hour, -500 * time.Hour, 2, 0},
+			{verdict.PerAgent, time.Hour, 500 * time.Hour, 502, 0},
+			{verdict.PerRole, time.Hour, 0, 2, 0},
+			{verdict.PerRole, 5 * time.Hour, 0, 6, 6},
+		} {
+			require.True(t, passes(t, a, time.Now().Add(c.ahead), cost(capOf(5, c.per, c.window), 1)))
+			assert.InDelta(t, c.put, s.put.Hours(), 0.2, c)
+			assert.InDelta(t, c.expire, s.expire.Hours(), 0.2, c)
+		}
+		require.NoError(t, l.renew(bg))
+		assert.Greater(t, s.expire, retention)
+	})
 }

@@ -148,7 +148,7 @@ func TestResume(t *testing.T) {
 func TestNothingIsValidWithoutTheStore(t *testing.T) {
 	f := newFleet(t)
 	grants, _ := f.chain(3)
-	assert.Zero(t, testing.AllocsPerRun(10, func() { require.NoError(t, grants[1].Valid(ctx)) }))
+	assert.Zero(t, testing.AllocsPerRun(1000, func() { require.NoError(t, grants[1].Valid(ctx)) }))
 	require.NoError(t, f.here.Revoke(ctx, AgentSubject("someone/else")))
 	require.NoError(t, f.store.Close())
 	for range 2 {

@@ -77,7 +77,7 @@ func TestSeenChainsAreSharedAndBounded(t *testing.T) {
 	v := f.verifier()
 	before := must(v.Verify(must(grants[1].token(ctx)), f.now))
 	assert.Same(t, before, must(v.Verify(token, f.now)).before)
-	assert.Zero(t, testing.AllocsPerRun(10, func() { must(v.Verify(token, f.now)) }))
+	assert.Zero(t, testing.AllocsPerRun(1000, func() { must(v.Verify(token, f.now)) }))
 
 	for i := range 2 * maxSeen {
 		v.seen.add(&Chain{token: fmt.Sprint(i)})

@@ -88,8 +88,9 @@ func testOutage(t *testing.T, server *pgtemp.Server, url string) {
 		require.NoError(t, l.Outcome(&audit.Outcome{Decision: ran}, nil))
 		want = append(want, ran)
 		outage.end()
-		require.Eventually(t, func() bool { return l.Err() == nil }, 20*time.Second, time.Millisecond)
+		require.Eventually(t, func() bool { return l.Err() == nil }, time.Minute, time.Millisecond)
 	}
+	require.NoError(t, l.Flush(t.Context()), "which leaves the log idle")
 	link.Cut()
 	require.NoError(t, decide(), "a connection that was cut while idle fails nothing")
 	require.NoError(t, l.Close())

@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	mathrand "math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -69,13 +70,17 @@ func (s *Server) make() (err error) {
 	if out, err := initdb.CombinedOutput(); err != nil {
 		return fmt.Errorf("initdb: %w\n%s", err, out)
 	}
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return err
+	// The port lies below those that the kernel hands out, so that no other
+	// program is given it while the server is down.
+	for range 100 {
+		s.Addr = fmt.Sprint("127.0.0.1:", 10_000+mathrand.N(20_000))
+		var free net.Listener
+		if free, err = net.Listen("tcp", s.Addr); err == nil {
+			free.Close()
+			return s.Restart()
+		}
 	}
-	s.Addr = free.Addr().String()
-	free.Close()
-	return s.Restart()
+	return err
 }
 
 func (s *Server) command(name string, args ...string) *exec.Cmd {

@@ -48,7 +48,7 @@ func (f *feed) startFeed(ctx context.Context, via pg.Sender) error {
 	f.start = time.Now()
 	f.zero.Store(f.start.UnixNano())
 	f.told.Store(head)
-	return f.fetch(ctx, via)
+	return pg.Send(ctx, via, f.queueFetch)
 }
 
 func (f *feed) Watch(prefix string, changed func(key string)) (stop func()) {

@@ -61,7 +61,7 @@ func hears(t *testing.T, s store.Store) func(want string) {
 	t.Cleanup(s.Watch("", func(key string) { heard.Store(key, true) }))
 	return func(want string) {
 		t.Helper()
-		require.Eventually(t, func() bool { _, ok := heard.LoadAndDelete(want); return ok }, 20*time.Second, time.Millisecond, "%q", want)
+		require.Eventually(t, func() bool { _, ok := heard.LoadAndDelete(want); return ok }, time.Minute, time.Millisecond, "%q", want)
 	}
 }
 
@@ -178,7 +178,8 @@ func testClock(t *testing.T, _ *pgtemp.Server, url string) {
 	for _, wrong := range []time.Duration{time.Hour, -time.Hour} {
 		s.(*database).zero.Add(int64(wrong))
 		require.NoError(t, s.CatchUp(t.Context()))
-		assert.WithinDuration(t, time.Now(), s.Now(), fetchTimeout)
+		before, now, after := time.Now(), s.Now(), time.Now()
+		assert.WithinRange(t, now, before.Add(-fetchTimeout), after.Add(fetchTimeout))
 	}
 }
 

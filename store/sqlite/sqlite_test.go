@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -91,23 +92,22 @@ func TestProcessesCreateAndWriteAtOnce(t *testing.T) {
 	assert.Equal(t, "800", count(t, open(t, path)))
 }
 
+// A process that writes again at once comes after one that was waiting.
 func TestABusyWriterStarvesNobody(t *testing.T) {
 	path := newPath(t)
 	busy, other := open(t, path), open(t, path)
-	ctx, cancel := context.WithCancel(t.Context())
 	var wg sync.WaitGroup
-	var commits atomic.Int64
-	wg.Go(func() {
-		for busy.Update(ctx, func(tx store.Tx) error { time.Sleep(time.Millisecond); return increment(tx) }) == nil {
-			commits.Add(1)
-		}
-	})
-	for range 100 {
-		require.NoError(t, other.Update(ctx, increment))
+	defer wg.Wait()
+	for round := range 50 {
+		require.NoError(t, busy.Update(t.Context(), func(tx store.Tx) error {
+			value, err := tx.Get("n")
+			require.Equal(t, strconv.Itoa(round), cmp.Or(string(value), "0"), "the other has had each of its turns")
+			wg.Wait()
+			wg.Go(func() { assert.NoError(t, other.Update(t.Context(), increment)) })
+			assert.Eventually(t, other.turn.Locked, time.Minute, time.Millisecond)
+			return err
+		}))
 	}
-	cancel()
-	wg.Wait()
-	assert.Less(t, commits.Load(), int64(1000))
 }
 
 func TestAWaitingWriterCanBeCancelled(t *testing.T) {
