@@ -13,6 +13,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/net/dns/dnsmessage"
+
+	"github.com/stilegate/stilegate/enforce/internal/pipetest"
 )
 
 // A site is a server on loopback that notes what it is sent.
@@ -43,6 +45,15 @@ func newSite(t testing.TB, handler http.HandlerFunc) *site {
 	s.host = s.Listener.Addr().String()
 	t.Cleanup(func() { s.CloseClientConnections(); s.Close() })
 	return s
+}
+
+// siteInMemory returns a site for a fake clock, and the base transport that reaches it.
+func siteInMemory(t *testing.T, handler http.HandlerFunc) (*site, *http.Transport) {
+	pipes, server := pipetest.Listen(), &http.Server{Handler: handler}
+	go func() { _ = server.Serve(pipes) }()
+	t.Cleanup(func() { server.Close() })
+	return &site{Server: &httptest.Server{URL: "http://site.test"}, host: "site.test"},
+		&http.Transport{DialContext: pipes.DialContext}
 }
 
 func (s *site) seen() []visit {

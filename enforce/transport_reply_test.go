@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -46,8 +47,11 @@ func TestASourceIsFingerprintedBeforeTheAgentReadsIt(t *testing.T) {
 	}
 }
 
-func TestAResponseIsTheResultOfItsCall(t *testing.T) {
-	s := newSite(t, func(w http.ResponseWriter, r *http.Request) {
+// On a real clock, a slow machine would make the response a stream.
+func TestAResponseIsTheResultOfItsCall(t *testing.T) { synctest.Test(t, checkResponseIsResult) }
+
+func checkResponseIsResult(t *testing.T) {
+	s, base := siteInMemory(t, func(w http.ResponseWriter, r *http.Request) {
 		w.(http.Flusher).Flush() // so that its length is not known
 		fmt.Fprintf(w, `{"id":"A1","private":%t}`, r.URL.Path == "/private")
 	})
@@ -55,7 +59,7 @@ func TestAResponseIsTheResultOfItsCall(t *testing.T) {
 sources: [{label: customer, when: tool == "http" && result.private}]
 remember: [{name: order, when: tool == "http", key: result.id, value: "true"}]
 rules: [{id: known, when: tool == "refund" && !session.seen.order.A1, verdict: deny}]
-`).browser(nil)
+`).browser(base)
 	b.refuses("refund", `{}`, verdict.Deny, "known")
 	b.open("GET", s.URL, "")
 	assert.Empty(t, b.session.Labels())
@@ -63,7 +67,7 @@ rules: [{id: known, when: tool == "refund" && !session.seen.order.A1, verdict: d
 	b.open("GET", s.URL+"/private", "")
 	assert.Equal(t, []string{"customer"}, b.session.Labels())
 
-	b = newDesk(t, reaching(s)).browser(nil)
+	b = newDesk(t, reaching(s)).browser(base)
 	for range 5 {
 		b.fetch("GET", s.URL, "")
 	}

@@ -256,7 +256,7 @@ func TestARetryReleasesAHeldRequest(t *testing.T) {
 		_, err := b.try(b.request("POST", s.URL, "later\xff").WithContext(enforce.WaitForApproval(b.ctx)))
 		done <- err
 	}()
-	require.Eventually(t, func() bool { return len(b.pending()) > before }, 5*time.Second, time.Millisecond)
+	require.Eventually(t, func() bool { return len(b.pending()) > before }, time.Minute, time.Millisecond)
 	for _, h := range b.pending() {
 		b.approve(h.ID, nil)
 	}

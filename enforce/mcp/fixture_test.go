@@ -21,6 +21,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/enforce"
 	"github.com/stilegate/stilegate/enforce/approval"
 	"github.com/stilegate/stilegate/enforce/mcp"
@@ -31,7 +32,7 @@ const (
 	current = "2026-07-28"
 	earlier = "2025-11-25"
 	secret  = "the combination of the vault is forty-one, nine, seventy-seven"
-	patient = 20 * time.Second
+	patient = time.Minute
 	often   = 5 * time.Millisecond
 )
 
@@ -52,17 +53,19 @@ func TestMain(m *testing.M) {
 		return nil
 	})
 	s.tool("spawn", func(context.Context, *sdk.CallToolRequest) *sdk.CallToolResult {
-		helper := exec.Command("sh", "-c", `trap "" TERM; exec 3>"$PIPE"; sleep 30`)
+		helper := exec.Command("sh", "-c", `trap "" TERM; exec 3>"$PIPE"; sleep 120`)
 		helper.Stdout = os.Stdout
 		return text(fmt.Sprint(helper.Start()))
 	})
 	var deaf atomic.Bool
 	s.tool("deafen", func(context.Context, *sdk.CallToolRequest) *sdk.CallToolResult { deaf.Store(true); return text("") })
 	in := bufio.NewReader(readerFunc(func(p []byte) (int, error) {
+		n, err := os.Stdin.Read(p)
 		if deaf.Load() {
+			_ = os.WriteFile(os.Getenv("STUCK"), nil, 0o600)
 			time.Sleep(2 * patient)
 		}
-		return os.Stdin.Read(p)
+		return n, err
 	}))
 	if os.Getenv("FUSSY") != "" {
 		fmt.Print("[INFO] Welcome!\r\n\n{\"level\": \"info\"}\n")
@@ -152,9 +155,13 @@ func listen(t *testing.T, h http.Handler) string {
 	return server.URL
 }
 
+func (s *shop) handler() http.Handler {
+	return sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return s.Server },
+		&sdk.StreamableHTTPOptions{Stateless: s.revision == current, PropagateRequestCancellation: true})
+}
+
 func (s *shop) overHTTP(t *testing.T, name string) mcp.Server {
-	return mcp.Server{Name: name, URL: listen(t, sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return s.Server },
-		&sdk.StreamableHTTPOptions{Stateless: s.revision == current, PropagateRequestCancellation: true}))}
+	return mcp.Server{Name: name, URL: listen(t, s.handler())}
 }
 
 func process(revision string) mcp.Server {
@@ -166,6 +173,7 @@ type rig struct {
 	*testing.T
 	gate       *enforce.Gate
 	dir, state string
+	log        audit.Storage // only on a fake clock
 	ctx        context.Context
 	session    *enforce.Session
 	gateway    *mcp.Gateway
@@ -256,6 +264,22 @@ func (a agent) call(tool, args string, wantError bool) string {
 	require.NoError(a.t, err)
 	require.Equal(a.t, wantError, result.IsError, textOf(result))
 	return textOf(result)
+}
+
+// A response is how a call ended.
+type response struct {
+	*sdk.CallToolResult
+	err error
+}
+
+// begin makes a call beside the test, which must take its response before it ends.
+func (a agent) begin(params *sdk.CallToolParams) <-chan response {
+	ended := make(chan response, 1)
+	go func() {
+		result, err := a.CallTool(a.t.Context(), params)
+		ended <- response{result, err}
+	}()
+	return ended
 }
 
 func (a agent) runs(tool, args string) string  { a.t.Helper(); return a.call(tool, args, false) }

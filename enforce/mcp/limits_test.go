@@ -18,6 +18,7 @@ import (
 	"github.com/stilegate/stilegate/enforce"
 	"github.com/stilegate/stilegate/enforce/mcp"
 	"github.com/stilegate/stilegate/policy"
+	"github.com/stilegate/stilegate/verdict"
 )
 
 func TestUncataloguedToolsAreKeptFromTheGatesFiles(t *testing.T) {
@@ -77,10 +78,17 @@ func TestAProgramThatIsNoServerIsNamedAsSuch(t *testing.T) {
 
 func TestAServerThatStopsReadingHoldsNothingUp(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, `rules: [{id: quick, when: tool == "echo", verdict: conditional, conditions: {timeout: 100ms}}]`).front(process(current))
+	server, stuck := process(current), filepath.Join(t.TempDir(), "stuck")
+	server.Env["STUCK"] = stuck
+	r := newRig(t, "").front(server)
 	a, began := r.connect(current, nil), time.Now()
 	a.runs("deafen", `{}`)
-	assert.Contains(t, a.fails("echo", `{"text": "`+strings.Repeat("a", 1<<20)+`"}`), "the call was stopped")
+	ended := a.begin(&sdk.CallToolParams{Name: "echo", Arguments: map[string]string{"text": strings.Repeat("a", 1<<20)}})
+	require.Eventually(t, func() bool { _, err := os.Stat(stuck); return err == nil }, patient, often)
+	require.NoError(t, r.gate.Freeze(r.ctx, verdict.Frozen{Extent: verdict.PerFleet}))
+	got := <-ended
+	require.NoError(t, got.err)
+	assert.Contains(t, textOf(got.CallToolResult), "the call was stopped")
 	require.NoError(t, r.gateway.Close())
 	assert.Less(t, time.Since(began), patient)
 }
@@ -147,11 +155,9 @@ func TestSubscriptionsAtTheLimitAndPastIt(t *testing.T) {
 
 func TestARequestOverHTTPAtTheLimitAndPastIt(t *testing.T) {
 	r := newRig(t, "").front(process(current))
+	handler := r.gateway.Handler(func(*http.Request) (context.Context, error) { return r.ctx, nil })
 	const start = `{"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": "` + earlier + `", "capabilities": {}}}`
 	for size, want := range map[int]int{17 << 20: http.StatusOK, 17<<20 + 1: http.StatusRequestEntityTooLarge} {
-		resp, err := post(t.Context(), r.url(), "", "", start+strings.Repeat(" ", size-len(start)))
-		require.NoError(t, err)
-		assert.Equal(t, want, resp.StatusCode)
-		require.NoError(t, resp.Body.Close())
+		assert.Equal(t, want, send(t.Context(), handler, "", start+strings.Repeat(" ", size-len(start))).Code)
 	}
 }

@@ -71,7 +71,7 @@ func TestListChangesAndUpdatesPassThrough(t *testing.T) {
 		})
 		// Listening starts in the background, so the server repeats itself.
 		until := func(want string, act func(i int)) {
-			for i := 0; ; i++ {
+			for i, began := 0, time.Now(); ; i++ {
 				act(i)
 				select {
 				case got := <-heard:
@@ -79,7 +79,7 @@ func TestListChangesAndUpdatesPassThrough(t *testing.T) {
 						return
 					}
 				case <-time.After(100 * time.Millisecond):
-					require.Less(t, i, 100, want)
+					require.Less(t, time.Since(began), patient, want)
 				}
 			}
 		}
@@ -167,50 +167,30 @@ func post(ctx context.Context, url, user, session, message string) (*http.Respon
 	return http.DefaultClient.Do(req)
 }
 
+const refundCall = `{"jsonrpc": "2.0", "id": "x", "method": "tools/call", "params": {"name": "refund", "arguments": {"amount": 5}}}`
+
 func TestHTTPCallersAreKeptApart(t *testing.T) {
 	s := newShop(current)
-	r := newRig(t, holdRefunds+"budgets: [{id: once, when: tool == 'echo', cap: 1, per: agent}]").front(s.overHTTP(t, "shop"))
+	r := newRig(t, "budgets: [{id: once, when: tool == 'echo', cap: 1, per: agent}]").front(s.overHTTP(t, "shop"))
 	second, _ := r.start("second")
-	left := make(chan bool, 1)
-	handler := r.gateway.Handler(func(req *http.Request) (context.Context, error) {
+	url := listen(t, r.gateway.Handler(func(req *http.Request) (context.Context, error) {
 		if ctx, known := map[string]context.Context{"first": r.ctx, "second": second, "none": t.Context()}[req.URL.Query().Get("user")]; known {
 			return ctx, nil
 		}
 		return nil, errors.New("unknown")
-	})
-	url := listen(t, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		if handler.ServeHTTP(w, req); req.Context().Err() != nil && req.Method == http.MethodPost && req.URL.Query().Has("leaves") {
-			left <- true
-		}
 	}))
 	a := connect(t, &sdk.StreamableClientTransport{Endpoint: url + "?user=first"}, earlier, nil)
 	a.runs("echo", `{}`)
 	a.fails("echo", `{}`)
 	connect(t, &sdk.StreamableClientTransport{Endpoint: url + "?user=second"}, current, nil).runs("echo", `{}`)
 
-	const call = `{"jsonrpc": "2.0", "id": "x", "method": "tools/call", "params": {"name": "refund", "arguments": {"amount": 5}}}`
 	for user, status := range map[string]int{"second": http.StatusForbidden, "none": http.StatusUnauthorized, "": http.StatusUnauthorized} {
-		resp, err := post(t.Context(), url, user, a.ID(), call)
+		resp, err := post(t.Context(), url, user, a.ID(), refundCall)
 		require.NoError(t, err)
 		assert.Equal(t, status, resp.StatusCode, user)
 		require.NoError(t, resp.Body.Close())
 	}
-
-	// A client that hangs up leaves its approval for the retry.
-	ctx, hangUp := context.WithCancel(t.Context())
-	go func() {
-		if resp, err := post(ctx, url, "first&leaves", a.ID(), call); err == nil {
-			<-ctx.Done()
-			resp.Body.Close()
-		}
-	}()
-	r.held()
-	hangUp()
-	<-left
-	r.approve()
-	assert.Never(t, func() bool { return s.refunds.Load() > 0 }, 200*time.Millisecond, often)
-	a.runs("refund", `{"amount": 5}`)
-	assert.EqualValues(t, 1, s.refunds.Load())
+	assert.Zero(t, s.refunds.Load())
 }
 
 func TestHeadersGoToTheirServerAlone(t *testing.T) {

@@ -3,6 +3,7 @@ package mcp_test
 import (
 	"context"
 	"fmt"
+	"sync"
 	"testing"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -32,7 +33,8 @@ func TestProgressAndLogsAreLabelledBeforeTheAgentHasThem(t *testing.T) {
 		for _, way := range []string{"gateway", "middleware"} {
 			t.Run(name+" through the "+way, func(t *testing.T) {
 				r, s, heard, waiting, done := newRig(t, readIsASource), newShop(earlier), make(chan bool, 1), make(chan bool), make(chan bool)
-				defer close(done)
+				finish := sync.OnceFunc(func() { close(done) })
+				defer finish()
 				s.tool("wait", func(context.Context, *sdk.CallToolRequest) *sdk.CallToolResult {
 					close(waiting)
 					<-done
@@ -55,13 +57,14 @@ func TestProgressAndLogsAreLabelledBeforeTheAgentHasThem(t *testing.T) {
 					a = s.connect(r.ctx, t, options)
 				}
 				require.NoError(t, a.SetLoggingLevel(t.Context(), &sdk.SetLoggingLevelParams{Level: "info"}))
-				go func() { _, _ = a.CallTool(t.Context(), &sdk.CallToolParams{Name: "wait"}) }() // an older call, which is no source
+				older := a.begin(&sdk.CallToolParams{Name: "wait"}) // which is no source
 				<-waiting
-				go func() {
-					_, _ = a.CallTool(t.Context(), &sdk.CallToolParams{Name: "read", Meta: sdk.Meta{"progressToken": 1}})
-				}()
+				read := a.begin(&sdk.CallToolParams{Name: "read", Meta: sdk.Meta{"progressToken": 1}})
 				<-heard
 				assert.Contains(t, a.fails("echo", leak), "guard:leak")
+				finish()
+				require.NoError(t, (<-older).err)
+				require.NoError(t, (<-read).err)
 			})
 		}
 	}

@@ -2,7 +2,6 @@ package mcp_test
 
 import (
 	"context"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -13,33 +12,38 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/enforce"
+	"github.com/stilegate/stilegate/enforce/internal/pipetest"
 	"github.com/stilegate/stilegate/enforce/mcp"
 	"github.com/stilegate/stilegate/policy"
 	"github.com/stilegate/stilegate/store"
 )
 
-// onAFakeClock runs a test with a rig, and a server that the handler answers for.
-func onAFakeClock(t *testing.T, h http.Handler, test func(r *rig, server mcp.Server)) {
+// onAFakeClock runs a test with a rig that keeps everything in memory.
+func onAFakeClock(t *testing.T, rules string, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		pipes, server := bufconn.Listen(1<<16), &http.Server{Handler: h}
-		go func() { _ = server.Serve(pipes) }()
-		usual := http.DefaultTransport
-		http.DefaultTransport = &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return pipes.DialContext(ctx) }}
 		state := store.NewMemory()
-		t.Cleanup(func() { http.DefaultTransport = usual; server.Close(); state.Close(); time.Sleep(time.Minute) })
-		pol, err := policy.Compile([]byte("name: test\ndefault: allow"))
+		t.Cleanup(func() { state.Close(); time.Sleep(time.Minute) })
+		pol, err := policy.Compile([]byte("name: test\ndefault: allow\n" + rules))
 		require.NoError(t, err)
-		r := &rig{T: t}
-		r.gate, err = enforce.Open(t.Context(), enforce.Config{Policy: pol, Store: state, Log: audit.Memory(), Secret: make([]byte, 32)})
+		r := &rig{T: t, log: audit.Memory()}
+		r.gate, err = enforce.Open(t.Context(), enforce.Config{Policy: pol, Store: state, Log: r.log, Secret: make([]byte, 32)})
 		require.NoError(t, err)
 		t.Cleanup(func() { require.NoError(t, r.gate.Close()) })
 		r.ctx, r.session = r.start("first")
-		test(r, mcp.Server{Name: "shop", URL: "http://localhost"})
+		test(r)
 	})
+}
+
+// serve returns a server that the handler answers for, over connections in memory.
+func (r *rig) serve(h http.Handler) mcp.Server {
+	pipes, server, usual := pipetest.Listen(), &http.Server{Handler: h}, http.DefaultTransport
+	go func() { _ = server.Serve(pipes) }()
+	http.DefaultTransport = &http.Transport{DialContext: pipes.DialContext}
+	r.Cleanup(func() { http.DefaultTransport = usual; server.Close() })
+	return mcp.Server{Name: "shop", URL: "http://localhost"}
 }
 
 func shopHandler(revision string) http.Handler {
@@ -48,12 +52,12 @@ func shopHandler(revision string) http.Handler {
 
 func TestAServerHasTwoMinutesToStart(t *testing.T) {
 	for takes, starts := range map[time.Duration]bool{2*time.Minute - time.Second: true, 2*time.Minute + time.Second: false} {
-		var ready time.Time
-		onAFakeClock(t, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-			time.Sleep(time.Until(ready))
-			shopHandler(earlier).ServeHTTP(w, req)
-		}), func(r *rig, server mcp.Server) {
-			ready = time.Now().Add(takes)
+		onAFakeClock(t, "", func(r *rig) {
+			ready := time.Now().Add(takes)
+			server := r.serve(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+				time.Sleep(time.Until(ready))
+				shopHandler(earlier).ServeHTTP(w, req)
+			}))
 			gateway, err := mcp.Open(r.ctx, r.gate, mcp.Config{Servers: []mcp.Server{server}})
 			if starts {
 				require.NoError(r, err)
@@ -66,10 +70,10 @@ func TestAServerHasTwoMinutesToStart(t *testing.T) {
 }
 
 func TestATicketLastsHalfAnHour(t *testing.T) {
-	onAFakeClock(t, shopHandler(current), func(r *rig, server mcp.Server) {
+	onAFakeClock(t, "", func(r *rig) {
 		options := saying(nil)
 		options.MultiRoundTrip = &sdk.MultiRoundTripOptions{Disabled: true}
-		a := r.front(server).connect(current, options)
+		a := r.front(r.serve(shopHandler(current))).connect(current, options)
 		answerAfter := func(d time.Duration) error {
 			asked, err := a.CallTool(r.Context(), &sdk.CallToolParams{Name: "confirm"})
 			require.NoError(r, err)
@@ -85,8 +89,8 @@ func TestATicketLastsHalfAnHour(t *testing.T) {
 }
 
 func TestAProtocolSessionMayIdleForADay(t *testing.T) {
-	onAFakeClock(t, shopHandler(earlier), func(r *rig, server mcp.Server) {
-		handler := r.front(server).gateway.Handler(func(*http.Request) (context.Context, error) { return r.ctx, nil })
+	onAFakeClock(t, "", func(r *rig) {
+		handler := r.front(r.serve(shopHandler(earlier))).gateway.Handler(func(*http.Request) (context.Context, error) { return r.ctx, nil })
 		session := postTo(r.T, handler, "", "initialize").Header().Get("Mcp-Session-Id")
 		time.Sleep(24*time.Hour - time.Second)
 		require.Equal(r, http.StatusOK, postTo(r.T, handler, session, "ping").Code)
@@ -96,8 +100,11 @@ func TestAProtocolSessionMayIdleForADay(t *testing.T) {
 }
 
 func postTo(t *testing.T, handler http.Handler, session, method string) *httptest.ResponseRecorder {
-	w, req := httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", strings.NewReader(
-		`{"jsonrpc": "2.0", "id": 1, "method": "`+method+`", "params": {"protocolVersion": "`+earlier+`", "capabilities": {}}}`))
+	return send(t.Context(), handler, session, `{"jsonrpc": "2.0", "id": 1, "method": "`+method+`", "params": {"protocolVersion": "`+earlier+`", "capabilities": {}}}`)
+}
+
+func send(ctx context.Context, handler http.Handler, session, message string) *httptest.ResponseRecorder {
+	w, req := httptest.NewRecorder(), httptest.NewRequestWithContext(ctx, http.MethodPost, "/", strings.NewReader(message))
 	req.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}, "Mcp-Session-Id": {session}}
 	handler.ServeHTTP(w, req)
 	return w

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"os"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -166,7 +167,7 @@ func (u *upstream) connect(alive context.Context) (l *link, err error) {
 	}
 	if err != nil {
 		cancel(err)
-		if u.Command != "" && (errors.Is(err, syscall.EPIPE) || errors.Is(err, io.EOF) || errors.Is(err, sdk.ErrConnectionClosed)) {
+		if u.Command != "" && (errors.Is(err, syscall.EPIPE) || errors.Is(err, os.ErrClosed) || errors.Is(err, io.EOF) || errors.Is(err, sdk.ErrConnectionClosed)) {
 			err = fmt.Errorf("it stopped before it had answered as an MCP server: check its command, and the variables that it needs (%w)", err)
 		}
 		return nil, withoutURL(err)

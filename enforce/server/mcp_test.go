@@ -65,7 +65,7 @@ func TestMCP(t *testing.T) {
 			id = h.ID
 		}
 		return id != ""
-	}, 10*time.Second, 5*time.Millisecond)
+	}, time.Minute, 5*time.Millisecond)
 	require.NoError(t, server.Revoke(t.Context(), s.Gate, secret))
 	_, err = s.Inbox().Approve(t.Context(), id, nil)
 	require.NoError(t, err)

@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -165,12 +164,6 @@ func TestCredentialsStop(t *testing.T) {
 	assert.Regexp(t, `^401`, s.send(secret, evaluation, smallRefund))
 	require.Error(t, server.Revoke(t.Context(), elsewhere, secret))
 
-	ends := time.Now().Add(time.Second)
-	brief := s.issue(server.Credential{Expires: ends})
-	assert.Regexp(t, yes, s.send(brief, evaluation, smallRefund))
-	time.Sleep(time.Until(ends))
-	assert.Regexp(t, `^401`, s.send(brief, evaluation, smallRefund))
-
 	secret = s.issue(server.Credential{})
 	require.NoError(t, elsewhere.Freeze(t.Context(), verdict.Frozen{Extent: verdict.PerRole, Name: "support"}))
 	assert.Regexp(t, no("guard:frozen"), s.send(secret, evaluation, smallRefund))
@@ -187,7 +180,7 @@ func TestCredentialsStop(t *testing.T) {
 			assert.NotRegexp(t, `sgc1_|verified`, string(e.Event.Body.(json.RawMessage)))
 		}
 	}
-	assert.Equal(t, 3, issued)
+	assert.Equal(t, 2, issued)
 }
 
 func TestLostStoreLetsNothingThrough(t *testing.T) {

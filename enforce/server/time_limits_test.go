@@ -11,10 +11,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/stilegate/stilegate/audit"
 	"github.com/stilegate/stilegate/enforce"
+	"github.com/stilegate/stilegate/enforce/internal/pipetest"
 	"github.com/stilegate/stilegate/policy"
 	"github.com/stilegate/stilegate/store"
 	"github.com/stilegate/stilegate/verdict"
@@ -24,7 +24,7 @@ import (
 type stage struct {
 	*Server
 	t      *testing.T
-	pipes  *bufconn.Listener
+	pipes  *pipetest.Listener
 	secret string
 }
 
@@ -37,7 +37,7 @@ func onAFakeClock(t *testing.T, test func(*stage)) {
 		gate, err := enforce.Open(t.Context(), enforce.Config{Policy: pol, Store: state, Log: audit.Memory(), Secret: make([]byte, 32)})
 		require.NoError(t, err)
 		defer gate.Close()
-		s := &stage{t: t, pipes: bufconn.Listen(4 << 10)}
+		s := &stage{t: t, pipes: pipetest.Listen()}
 		s.secret, err = Issue(t.Context(), gate, Credential{Agent: verdict.Agent{ID: "ada"}})
 		require.NoError(t, err)
 		s.Server, err = Listen(t.Context(), gate, Config{Address: "127.0.0.1:0"})
@@ -61,12 +61,14 @@ func request(secret, path, body string) string {
 
 // send pauses after so many bytes of a request, and returns the status.
 func (s *stage) send(request string, after int, pause time.Duration) int {
-	conn, err := s.pipes.Dial()
+	conn, err := s.pipes.DialContext(s.t.Context(), "", "")
 	require.NoError(s.t, err)
 	defer conn.Close()
-	fmt.Fprint(conn, request[:after])
+	if after > 0 {
+		fmt.Fprint(conn, request[:after])
+	}
 	time.Sleep(pause)
-	fmt.Fprint(conn, request[after:])
+	go fmt.Fprint(conn, request[after:]) // the server may be answering already
 	resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
 	if err != nil {
 		return cutOff
@@ -127,7 +129,7 @@ func TestConnectionsAtTheLimitAndPastIt(t *testing.T) {
 				assert.Equal(s.t, 200, s.send(r, 0, 0))
 				synctest.Wait()
 			}
-			conn, err := s.pipes.Dial()
+			conn, err := s.pipes.DialContext(s.t.Context(), "", "")
 			require.NoError(s.t, err)
 			defer conn.Close()
 		}
@@ -143,5 +145,21 @@ func TestABatchsDefaultsAtTheLimitAndPastIt(t *testing.T) {
 			batch := fmt.Sprintf(`{"subject":%s,"action":%s,"resource":%s,"evaluations":[{}%s]}`, padded, action, resource, strings.Repeat(",{}", 16))
 			assert.Equal(s.t, want, s.send(request(s.secret, evaluationsPath, batch), 0, 0))
 		}
+	})
+}
+
+func TestACredentialIsGoodUntilItExpires(t *testing.T) {
+	onAFakeClock(t, func(s *stage) {
+		all, err := Credentials(s.t.Context(), s.gate)
+		require.NoError(s.t, err)
+		assert.Equal(s.t, 30*24*time.Hour, time.Until(all[0].Expires), "by default")
+
+		secret, err := Issue(s.t.Context(), s.gate, Credential{Agent: verdict.Agent{ID: "ada"}, Expires: time.Now().Add(time.Minute)})
+		require.NoError(s.t, err)
+		r := request(secret, evaluationPath, search)
+		time.Sleep(time.Minute - time.Millisecond)
+		assert.Equal(s.t, 200, s.send(r, 0, 0))
+		time.Sleep(2 * time.Millisecond)
+		assert.Equal(s.t, 401, s.send(r, 0, 0))
 	})
 }

@@ -14,6 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+const patient = 2 * time.Minute
+
 type browser struct {
 	t   *testing.T
 	ctx context.Context
@@ -26,13 +28,13 @@ func newBrowser(t *testing.T, options ...chromedp.ExecAllocatorOption) *browser 
 	}
 	require.NoError(t, err)
 	options = append(options, chromedp.DefaultExecAllocatorOptions[:]...)
-	options = append(options, chromedp.ExecPath(path), chromedp.DisableGPU,
+	options = append(options, chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.WSURLReadTimeout(patient),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	if os.Geteuid() == 0 {
 		options = append(options, chromedp.NoSandbox)
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), 4*patient)
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
 	t.Cleanup(cancel)
@@ -55,20 +57,40 @@ func eval[T any](b *browser, script string) T {
 	return value
 }
 
-// sees waits until a visible element holds the text.
-func (b *browser) sees(selector, text string) {
+// awaits waits until the page has no request under way, and the script gives a value that is true.
+func (b *browser) awaits(script string) {
 	b.t.Helper()
-	script := fmt.Sprintf(`[...document.querySelectorAll(%q)].some(e => e.checkVisibility() && e.textContent.includes(%q))`, selector, text)
-	for end := time.Now().Add(30 * time.Second); !eval[bool](b, script); time.Sleep(30 * time.Millisecond) {
+	for end := time.Now().Add(patient); !eval[bool](b, `!document.querySelector("[aria-busy=true]") && !!(`+script+`)`); time.Sleep(30 * time.Millisecond) {
 		if time.Now().After(end) {
-			b.t.Fatalf("no %s with %q in:\n%.3000s", selector, text, eval[string](b, "document.body.innerText"))
+			b.t.Fatalf("no %s in:\n%.3000s", script, eval[string](b, "document.body.innerText"))
 		}
 	}
 }
 
+// sees waits until a visible element holds the text.
+func (b *browser) sees(selector, text string) {
+	b.t.Helper()
+	b.awaits(fmt.Sprintf(`[...document.querySelectorAll(%q)].some(e => e.checkVisibility() && e.textContent.includes(%q))`, selector, text))
+}
+
+// isTold waits until the latest toast has held the text, since one may go before it is looked for.
+func (b *browser) isTold(text string) {
+	b.t.Helper()
+	b.awaits(fmt.Sprintf(`told.includes(%q)`, text))
+}
+
+// click aims at a place and not at a node, which news may replace with its like.
 func (b *browser) click(selector string) {
 	b.t.Helper()
-	b.do(chromedp.Click(chromedp.CSS(selector)))
+	element := fmt.Sprintf(`document.querySelector(%q)`, selector)
+	b.awaits(element + `?.checkVisibility()`)
+	at := eval[[2]float64](b, `{
+		const e = `+element+`;
+		e.scrollIntoView({block: "center", inline: "center"});
+		const r = e.getBoundingClientRect();
+		[r.x + r.width / 2, r.y + r.height / 2]
+	}`)
+	b.do(chromedp.MouseClickXY(at[0], at[1]))
 }
 
 func (b *browser) press(keys string) {
@@ -95,6 +117,7 @@ func (b *browser) signIn(link string) {
 	b.do(chromedp.Navigate(link))
 	b.sees("#enter", "Continue as finance-lead")
 	eval[int](b, `window.violations = 0; addEventListener("securitypolicyviolation", () => violations++); addEventListener("error", () => violations++); 0`)
+	eval[int](b, `window.told = ""; new MutationObserver(() => { if (toast.textContent && toast.checkVisibility()) told = toast.textContent }).observe(toast, {childList: true}); 0`)
 	b.press("\r")
 	b.sees("h1", "Inbox")
 }
