@@ -27,6 +27,8 @@ const (
 	endsWord
 	endsPiece
 	escapes
+	assigns
+	alphanumeric
 )
 
 var class, base64Value, hexValue = func() (class [256]classes, base64Value, hexValue [256]byte) {
@@ -35,7 +37,8 @@ var class, base64Value, hexValue = func() (class [256]classes, base64Value, hexV
 		digit: digits, lower: small, upper: capital,
 		inBase64: digits + small + capital + "+/-_", inHex: digits + "abcdefABCDEF",
 		lineBreak: "\r\n", indent: " \t", printable: "\t\r\n",
-		endsWord: " \t\r\n\"'`,;()<>[]{}|\\", endsPiece: "=:/?&", escapes: `\%+`,
+		endsWord: " \t\r\n\"'`,;()<>[]{}|\\", endsPiece: "=:/?&#", escapes: `\%+`,
+		assigns: ":=>", alphanumeric: digits + small + capital,
 	} {
 		for _, c := range []byte(members) {
 			class[c] |= kind
@@ -47,6 +50,8 @@ var class, base64Value, hexValue = func() (class [256]classes, base64Value, hexV
 			class[c] |= nonASCII
 		case c >= ' ' && c <= '~':
 			class[c] |= printable
+		default:
+			class[c] |= endsWord
 		}
 		base64Value[c] = byte(strings.IndexByte(capital+small+digits+"+/", byte(c)))
 		hexValue[c] = byte(strings.IndexByte(digits+"abcdef", byte(c)|0x20))

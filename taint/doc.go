@@ -8,7 +8,8 @@
 //
 //   - a run of 32 bytes or more of a labelled string, and sometimes one of 20 to 31;
 //   - a whole value or word of 6 to 31 bytes that looks like a secret, an email
-//     address or a card number, in any case of its ASCII letters.
+//     address, a random id or a card number, in any case of its ASCII letters, and
+//     wherever it stood in the labelled value.
 //
 // It finds them as they are, and under up to four layers of base64, hex, URL
 // encoding and backslash escapes.

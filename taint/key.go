@@ -17,7 +17,7 @@ const (
 	sizeBits  = 5 // the low bits of an anchor's print hold the secret's length
 
 	// weakGram marks the print of a gram that is boilerplate. It counts only where
-	// a whole window around it matches too.
+	// a gram near it, or a whole window, matches too.
 	weakGram = 1
 
 	foldCase = 0x2020202020202020

@@ -3,6 +3,7 @@ package taint
 import (
 	"bytes"
 	"encoding/base64"
+	"regexp"
 	"slices"
 	"unicode/utf8"
 )
@@ -15,29 +16,27 @@ func (k *Key) Index(content any, origin Origin, labels ...string) Index {
 	}
 	l := learner{key: k}
 	l.value(content, false)
-	if len(l.prints) == 0 {
+	if l.prints.size() == 0 {
 		return Index{}
 	}
-	layers := []*layer{{tableOf(distinct(l.prints)), tableOf(distinct(l.anchors)), []Origin{origin}}}
+	layers := []*layer{{l.prints.table(), l.anchors.table(), []Origin{origin}}}
 	x := Index{key: k}
-	for _, label := range distinct(slices.Clone(labels)) {
+	for _, label := range slices.Compact(slices.Sorted(slices.Values(labels))) {
 		x.sets = append(x.sets, set{label, l.traits, layers})
 	}
 	return x
 }
 
-func distinct[T uint64 | string](s []T) []T {
-	slices.Sort(s)
-	return slices.Compact(s)
-}
-
 // A learner gathers the prints of one piece of content.
 type learner struct {
 	key     *Key
-	prints  []uint64
-	anchors []uint64
+	prints  pile
+	anchors pile
 	traits  traits
 	sampler sampler
+
+	blanked []byte
+	views   [maxDepth][]byte
 }
 
 // value learns v. named says that its key calls it a secret.
@@ -49,6 +48,7 @@ func (l *learner) value(v any, named bool) {
 			if keyIsData(key) {
 				l.text(key, 0)
 			} else {
+				l.words(key, nil)
 				l.numbers(key)
 			}
 			l.value(item, namesSecret(key))
@@ -66,6 +66,10 @@ func (l *learner) value(v any, named bool) {
 	}
 }
 
+// A long text is learnt a page at a time, so that its views take little memory.
+// Pages overlap by more than a run or a named secret, however that is escaped.
+const pageSize, overlap = 32 << 10, 1 << 10
+
 func (l *learner) text(text []byte, depth int) {
 	if len(text) < minSecret {
 		return
@@ -73,17 +77,54 @@ func (l *learner) text(text []byte, depth int) {
 	if textLen(text) < len(text) {
 		l.traits |= hasBinary
 	}
-	values := blankKeys(text)
-	l.runs(text, values)
-	l.words(text, values)
-	l.numbers(text)
-	if depth < maxDepth && looksLikeJSON(text) && bytes.IndexByte(text, '\\') >= 0 && utf8.Valid(text) {
-		if plain := unescape(nil, text); len(plain) < len(text) {
-			l.text(plain, depth+1)
-		}
+	rest := text
+	for ; len(rest) > pageSize+3*overlap; rest = rest[gapAfter(rest, pageSize):] {
+		l.page(rest[:gapAfter(rest, pageSize+2*overlap)], depth)
 	}
+	l.page(rest, depth)
 	if depth < maxDepth {
 		l.text(textInBase64(text), depth+1)
+	}
+}
+
+// gapAfter returns a place less than overlap bytes after at, where a cut does least harm.
+func gapAfter(text []byte, at int) int {
+	for _, gap := range []byte("\n, ") {
+		if i := bytes.IndexByte(text[at:at+overlap], gap); i >= 0 {
+			return at + i
+		}
+	}
+	for end := at + utf8.UTFMax; at < end && !utf8.RuneStart(text[at]); {
+		at++
+	}
+	return at
+}
+
+var colour = regexp.MustCompile("\x1b\\[[0-9;]*[mK]")
+
+// page learns text as it is, and as it reads without its escapes or a terminal's colours.
+func (l *learner) page(text []byte, depth int) {
+	values := blankKeys(&l.blanked, text)
+	l.runs(text, values)
+	l.words(text, values)
+	l.assignments(text)
+	l.numbers(text)
+	if depth == maxDepth {
+		return
+	}
+	plain := text
+	if bytes.IndexByte(text, '\\') >= 0 && utf8.Valid(text) {
+		l.views[depth] = unescape(l.views[depth][:0], text)
+		plain = l.views[depth]
+	}
+	if bytes.Contains(plain, []byte("\x1b[")) {
+		plain = colour.ReplaceAll(plain, nil)
+	}
+	if len(plain) < len(text) {
+		if textLen(plain) < len(plain) {
+			l.traits |= hasBinary
+		}
+		l.page(plain, depth+1)
 	}
 }
 
@@ -108,29 +149,52 @@ func textInBase64(s []byte) []byte {
 
 // runs learns the grams that text picks. values is text without the names of fields.
 func (l *learner) runs(text, values []byte) {
+	standIn := -1 // where the latest starts
 	for at := 0; at+runLen <= len(text); at += chunkStep {
 		var weak [256]bool // by place in the chunk
+		anyWeak := false
 		for _, pick := range l.sampler.pick(l.key, text[at:]) {
-			i := at + int(pick)
-			if weak[pick] = !hasSubstance(values[i : i+gramLen]); !weak[pick] {
-				l.prints = append(l.prints, l.key.gramPrint(text[i:]))
+			if i := at + int(pick); hasSubstance(values[i : i+gramLen]) {
+				l.prints.add(l.key.gramPrint(text[i:]))
+			} else {
+				weak[pick], anyWeak = true, true
 			}
 		}
-		// The few windows that are more than boilerplate, and pick a gram that is not, are kept whole.
-		for window := range min(chunkStep, len(text)-runLen+1-at) {
-			if pick := l.sampler.pickOf(window); weak[pick] && hasSubstance(values[at+window:][:runLen]) {
-				l.prints = append(l.prints, l.key.gramPrint(text[at+int(pick):])|weakGram, l.key.windowPrint(text[at+window:]))
+		if !anyWeak {
+			continue
+		}
+		// A window may be more than boilerplate, and pick a gram that is not. That gram
+		// is marked, and another of the window's stands in for it, or else the whole.
+		marked := -1
+		for window := at; window < min(at+chunkStep, len(text)-runLen+1); window++ {
+			pick := int(l.sampler.pickOf(window - at))
+			if !weak[pick] || !hasSubstance(values[window:][:runLen]) {
+				continue
+			}
+			if pick != marked {
+				l.prints.add(l.key.gramPrint(text[at+pick:]) | weakGram)
+				marked = pick
+			}
+			for i := window + grams - 1; standIn < window && i >= window; i-- {
+				if hasSubstance(values[i : i+gramLen]) {
+					l.prints.add(l.key.gramPrint(text[i:]))
+					standIn = i
+				}
+			}
+			if standIn < window {
+				l.prints.add(l.key.windowPrint(text[window:]))
 			}
 		}
 	}
 }
 
-// secret learns a value that is looked for as a whole. A longer one is a run.
-func (l *learner) secret(s []byte) {
+// secret learns a value that is looked for as a whole, and reports whether it has
+// the length of one. A longer one is a run.
+func (l *learner) secret(s []byte) bool {
 	if len(s) < minSecret || len(s) > maxSecret {
-		return
+		return false
 	}
-	l.prints = append(l.prints, l.key.secretPrint(s))
+	l.prints.add(l.key.secretPrint(s))
 	if bytes.IndexByte(s, ' ') >= 0 {
 		l.traits |= hasSpaced
 	}
@@ -139,8 +203,9 @@ func (l *learner) secret(s []byte) {
 	}
 	if len(s) < anchorLen {
 		l.traits |= hasTiny
-		return
+		return true
 	}
 	l.traits |= hasSecret
-	l.anchors = append(l.anchors, l.key.anchorPrint(le64(s))|uint64(len(s)))
+	l.anchors.add(l.key.anchorPrint(le64(s)) | uint64(len(s)))
+	return true
 }

@@ -2,10 +2,14 @@ package taint
 
 import (
 	"encoding/base64"
+	"fmt"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 func TestTextThatCameInBase64IsFoundDecoded(t *testing.T) {
@@ -70,6 +74,77 @@ func TestTextLenMatchesItsDefinition(t *testing.T) {
 				want = at
 			}
 			assert.Equal(t, want, textLen(text))
+		}
+	}
+}
+
+func TestNothingIsLostWherePagesMeet(t *testing.T) {
+	r := seeded(11)
+	const run, secret = "Zoë's \"plan\" <for> the third\nquarter", "swordfish"
+	record := quoted(quoted(`{"password": "` + secret + `", "note": ` + quoted(run) + `}`))
+	for _, filler := range []string{prose(r, 2*pageSize), randomText(r, "的一是不了人我在有他", 2*pageSize)} {
+		for _, cut := range []int{pageSize, pageSize + 2*overlap} {
+			for at := cut - len(record); at < cut+9; at += 9 {
+				x := indexOf(strings.ToValidUTF8(filler[:at], "") + record + filler[:3*overlap+300])
+				require.NotEmpty(t, x.Scan(secret), at)
+				require.NotEmpty(t, x.Scan(run[:runLen]), at)
+			}
+		}
+	}
+	text := prose(r, 3*pageSize)
+	x := indexOf(text)
+	for at := range len(text) - runLen {
+		require.NotEmpty(t, x.Scan(text[at:at+runLen]), at)
+	}
+}
+
+func TestRunsAmongBoilerplateAreFound(t *testing.T) {
+	r := seeded(12)
+	var b strings.Builder
+	for range 200 {
+		fmt.Fprintf(&b, "| %-*s| %*d |%s", r.IntN(50), prose(r, r.IntN(9)), r.IntN(50), r.IntN(1e5), strings.Repeat("-", r.IntN(40)))
+	}
+	table := b.String()
+	x := indexOf(table)
+	for at := range len(table) - runLen {
+		run := table[at : at+runLen]
+		require.Equal(t, hasSubstance([]byte(run)), x.Scan(run) != nil, "%q", run)
+	}
+	assert.Less(t, footprint(x), len(table)*5/4)
+}
+
+func TestALargeTextTakesLittleMoreMemoryThanItsIndex(t *testing.T) {
+	r := seeded(13)
+	var b strings.Builder
+	for b.Len() < 8<<20 {
+		fmt.Fprintf(&b, `{"text": "%s\n"}`, prose(r, 2000))
+	}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	data, err := indexOf(b.String()).MarshalBinary()
+	runtime.ReadMemStats(&after)
+	require.NoError(t, err)
+	assert.Less(t, len(data), b.Len())
+	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(4*b.Len()), "the prints, their table and its stored form")
+}
+
+func TestAPileMakesASortedSet(t *testing.T) {
+	r := seeded(14)
+	for _, n := range []int{0, 1, 33, blockLen, blockLen + 1, 5 * blockLen} {
+		for _, kinds := range []uint64{3, uint64(n) + 1, printMask} {
+			var p pile
+			var want, got []uint64
+			for range n {
+				want = append(want, r.Uint64N(kinds)*0x9e3779b97f4a7c15&printMask)
+				p.add(want[len(want)-1])
+			}
+			made := p.table()
+			for c := made.cursor(); c.print != noPrint; c.next() {
+				_, found := made.find(c.print)
+				require.True(t, found)
+				got = append(got, c.print)
+			}
+			require.Equal(t, slices.Compact(slices.Sorted(slices.Values(want))), got)
 		}
 	}
 }

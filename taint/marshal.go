@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 )
 
 // The stored form is a version byte and then, under AES-GCM: the sets in JSON, a
@@ -37,14 +36,15 @@ func (x Index) MarshalBinary() ([]byte, error) {
 	}
 	var (
 		sets   []storedSet
-		tables []byte
+		tables []*table
+		size   = len(version) + x.key.aead.Overhead()
 	)
 	for _, s := range x.sets {
 		stored := storedSet{Label: s.label, Traits: s.traits}
 		for _, l := range s.layers {
 			stored.Layers = append(stored.Layers, storedLayer{l.origins, [2]uint{l.prints.shift, l.anchors.shift}})
 			for _, t := range l.tables() {
-				tables = t.appendTo(tables)
+				tables, size = append(tables, t), size+4<<t.shift+t.size*entrySize
 			}
 		}
 		sets = append(sets, stored)
@@ -53,7 +53,13 @@ func (x Index) MarshalBinary() ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("taint: %w", err)
 	}
-	return x.key.aead.Seal([]byte{formatVersion}, nil, slices.Concat(head, []byte{'\n'}, tables), version), nil
+	// An index may be hundreds of megabytes, so it is copied once and sealed in place.
+	head = append(head, '\n')
+	data := append(append(make([]byte, 0, size+len(head)), version...), head...)
+	for _, t := range tables {
+		data = t.appendTo(data)
+	}
+	return x.key.aead.Seal(data[:1], nil, data[1:], version), nil
 }
 
 // Load reads an index that [Index.MarshalBinary] wrote under the same key.

@@ -104,14 +104,18 @@ func (s *scanner) runs(text []byte) {
 // lookUp looks for prints. If they are of grams, text is where s.places points.
 func (s *scanner) lookUp(text []byte, prints []uint64) {
 	s.search(func(l *layer, set *set) *Origin {
-		next := 0 // the first window not yet tried
+		next := 0 // the first place not yet tried
 		for _, i := range s.sift(&l.prints, prints) {
 			switch found, origin := l.prints.ceiling(prints[i]); found {
 			case prints[i]:
 				return &l.origins[origin]
 			case prints[i] | weakGram:
-				for next = max(next, s.places[i]-grams+1); next <= min(s.places[i], len(text)-runLen); next++ {
-					if origin := set.origin(s.key.windowPrint(text[next:])); origin != nil {
+				for next = max(next, s.places[i]-grams+1); next < s.places[i]+grams && next+gramLen <= len(text); next++ {
+					origin := set.origin(s.key.gramPrint(text[next:]))
+					if origin == nil && next+runLen <= len(text) {
+						origin = set.origin(s.key.windowPrint(text[next:]))
+					}
+					if origin != nil {
 						return origin
 					}
 				}

@@ -2,9 +2,9 @@ package taint
 
 import (
 	"bytes"
+	"iter"
 	"regexp"
 	"slices"
-	"strings"
 )
 
 var (
@@ -13,121 +13,8 @@ var (
 	serial        = regexp.MustCompile(`\d{4}`)
 	fileOrVersion = regexp.MustCompile(`\.[a-z][a-z0-9]{0,4}$|\d\.\d`)
 
-	secretNames = []string{
-		"password", "passwd", "pwd", "passphrase", "passcode", "secret", "token", "credential", "credentials",
-		"apikey", "accesskey", "privatekey", "secretkey", "ssn", "accountnumber",
-	}
 	secretPrefixes = []string{"sk-", "sk_", "rk_", "ghp_", "glpat-", "xoxb-", "xoxp-"}
-	placeholders   = []string{"redacted", "hidden", "required", "optional", "missing", "invalid", "expired", "string", "password", "secret"}
 )
-
-// words learns the words of a text that look like secrets or email addresses.
-// values is text without the names of fields.
-func (l *learner) words(text, values []byte) {
-	var name []byte // the last word, if a sign of assignment may follow it
-	named := false
-	for at := 0; at < len(text); {
-		if c := text[at]; class[c]&endsWord != 0 {
-			if c == '\n' || c == ',' || c == ';' {
-				name, named = nil, false
-			}
-			at++
-			continue
-		}
-		word := text[at:]
-		word = word[:span(word, endsWord, 0)]
-		if at += len(word); values[at-1] == ' ' && word[0] != ':' {
-			name, named = word, false
-			continue
-		}
-		if i := bytes.IndexAny(word, ":="); i >= 0 {
-			if i > 0 {
-				name = word[:i]
-			}
-			l.pieces(word)
-			if named = named || namesSecret(name); named {
-				word = word[i+1:]
-			}
-		} else if bytes.ContainsAny(word, "/?&") {
-			l.pieces(word)
-		}
-		if len(word) == 0 {
-			continue
-		}
-		l.word(word, named)
-		name, named = word, false
-	}
-}
-
-// pieces learns the parts of a URL, a path or an assignment.
-func (l *learner) pieces(word []byte) {
-	// Slashes alone are as likely to be base64, which is learnt as runs.
-	if len(word) > maxSecret && !bytes.ContainsAny(word, ".:?&") && bytes.IndexByte(word[:len(word)-2], '=') < 0 {
-		return
-	}
-	for named := false; len(word) > 0; {
-		n := span(word, endsPiece, 0)
-		l.word(word[:n], named)
-		named = n < len(word) && word[n] == '=' && namesSecret(word[:n])
-		word = word[min(n+1, len(word)):]
-	}
-}
-
-func (l *learner) word(word []byte, named bool) {
-	if len(word) < minSecret {
-		return
-	}
-	bare := bytes.Trim(word, ".:!?*_-")
-	switch {
-	case isEmail(bare): // a long one is a run too, but a run is found in one letter case only
-		l.secret(bare[:min(len(bare), maxSecret)])
-	case len(bare) > maxSecret:
-	case looksSecret(bare):
-		l.secret(bare)
-	case named && bytes.ContainsAny(word, "0123456789!@#%^&+-") && !isPlaceholder(word), looksSecret(word):
-		l.secret(bytes.TrimRight(word, "."))
-	}
-}
-
-// numbers learns card, account and similar numbers, and their bare digits.
-func (l *learner) numbers(text []byte) {
-	for at := 0; at < len(text); at++ {
-		if class[text[at]]&digit == 0 {
-			continue
-		}
-		start := at
-		at += span(text[at:], digit, digit)
-		first := at - start
-		if start > 0 && (text[start-1] == '.' || class[text[start-1]]&(lower|upper) != 0) {
-			continue // a fraction, or part of a word
-		}
-		// Thirteen digits that start with 1 are a time in milliseconds.
-		if first >= 12 && (first != 13 || text[start] != '1') {
-			if !isPlaceholder(text[start:at]) {
-				l.secret(text[start:at])
-			}
-			continue
-		}
-		groups, digits := 1, first
-		for end := at; at+1 < len(text) && text[at] == text[end] && digits < 16; groups++ {
-			n := span(text[at+1:], digit, digit)
-			if n == 0 || text[at] != '-' && (text[at] != ' ' || first != 4 || n < 4) {
-				break
-			}
-			at, digits = at+1+n, digits+n
-		}
-		if number := text[start:at]; groups >= 3 && digits >= 9 && !date.Match(number) {
-			l.secret(number)
-			l.secret(bytes.ReplaceAll(number, number[first:first+1], nil))
-		}
-	}
-}
-
-func isEmail(word []byte) bool {
-	at := bytes.IndexByte(word, '@')
-	dot := bytes.LastIndexByte(word, '.')
-	return at > 0 && dot > at+1 && dot+2 < len(word) && class[word[dot+1]]&digit == 0 && !bytes.ContainsAny(word, " /:")
-}
 
 // A shape is what the characters of a word are like.
 type shape struct {
@@ -153,6 +40,45 @@ func shapeOf(word []byte) (s shape) {
 		s.seen, last = s.seen|now, now
 	}
 	return s
+}
+
+// tokens yields each stretch of ASCII letters and digits.
+func tokens(text []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for at := 0; at < len(text); at++ {
+			start := at
+			if at += span(text[at:], alphanumeric, alphanumeric); at > start && !yield(text[start:at]) {
+				return
+			}
+		}
+	}
+}
+
+// isRandom tells a token that was drawn at random from words, dates and short ids.
+func isRandom(token []byte) bool {
+	const long = 12
+	if len(token) < anchorLen {
+		return false
+	}
+	s := shapeOf(token)
+	hex := span(token, inHex, inHex) == len(token)
+	switch {
+	case s.digits == len(token):
+		return false
+	case s.digits == 0:
+		if len(token) < long || 5*(oddPairs(token)+s.humps) < 2*len(token) {
+			return false
+		}
+		words, noise := weigh(token)
+		return words < noise
+	case hex && len(token) >= long:
+		return true
+	case s.digits >= 8 && s.turns < 6 && date.Match(token):
+		return false
+	case hex:
+		return s.turns >= 2 || s.seen&upper == 0
+	}
+	return (s.turns >= 2 || len(token) >= long) && !readsAsName(token)
 }
 
 func hasSecretPrefix(word []byte) bool {
@@ -184,24 +110,4 @@ func looksSecret(word []byte) bool {
 		return false // its pieces are judged one by one
 	}
 	return s.turns >= 6 || !date.Match(word) && !fileOrVersion.Match(word)
-}
-
-// namesSecret reports whether a key such as "DB_PASSWORD" says that its value is a secret.
-func namesSecret(key []byte) bool {
-	var room [16]byte
-	name := room[:0]
-	for _, c := range key[max(0, len(key)-len(room)):] {
-		if class[c]&(lower|upper) != 0 {
-			name = append(name, c|0x20)
-		}
-	}
-	return string(name) == "pin" || slices.ContainsFunc(secretNames, func(n string) bool { return bytes.HasSuffix(name, bytesOf(n)) })
-}
-
-// isPlaceholder reports whether a value only stands where a secret would.
-func isPlaceholder(value []byte) bool {
-	if len(value) == 0 || len(value) > maxSecret || bytes.Count(value, value[:1]) == len(value) {
-		return true
-	}
-	return slices.Contains(placeholders, strings.ToLower(string(bytes.Trim(value, "<>[]*"))))
 }

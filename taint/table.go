@@ -33,20 +33,16 @@ func newTable(n, origins int) table {
 	}
 }
 
-// tableOf makes a table of sorted, distinct prints with one origin.
-func tableOf(prints []uint64) table {
-	t := newTable(len(prints), 1)
-	for _, p := range prints {
-		t.add(p, 0)
-	}
-	t.finish()
-	return t
-}
-
 func (t *table) add(p uint64, origin int) {
-	binary.LittleEndian.PutUint64(t.entries[t.size*entrySize:], p<<t.shift&printMask|uint64(origin))
+	t.put(t.size, p, origin)
 	t.size++
 	t.starts[p>>(printBits-t.shift)+1] = uint32(t.size)
+}
+
+func (t *table) put(i int, p uint64, origin int) {
+	e, b := p<<t.shift&printMask|uint64(origin), t.entries[i*entrySize:][:entrySize]
+	binary.LittleEndian.PutUint32(b, uint32(e))
+	binary.LittleEndian.PutUint32(b[entrySize-4:], uint32(e>>(printBits-32)))
 }
 
 func (t *table) finish() {

@@ -317,7 +317,7 @@ func FuzzScan(f *testing.F) {
 	f.Add("4111 1111 1111 1111 a@b.co", "%25%2B+\\x4", uint8(5))
 	const run = "a run of exactly thirty-two byte"
 	f.Fuzz(func(t *testing.T, before, after string, encoding uint8) {
-		x := indexOf([]any{before, map[string]any{after: before}, run})
+		x := indexOf([]any{before, `{"token": ` + after, map[string]any{after: before}, run})
 		e := encodings[int(encoding)%len(encodings)]
 		require.NotEmpty(t, x.Scan(before+run+after))
 		require.NotEmpty(t, x.Scan(before+"     "+e.encode(after+run+before)+" "+after))
