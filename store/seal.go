@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/crypto/chacha20poly1305"
@@ -48,7 +49,7 @@ func Seal(ctx context.Context, s Store, key [32]byte) (Store, error) {
 			if err := read(tx); err != nil || check != nil {
 				return err
 			}
-			check = sealed.seal(sealCheck, nil)
+			check = sealed.seal(nil, sealCheck, nil)
 			return tx.Put(sealCheck, check, 0)
 		})
 	}
@@ -74,12 +75,12 @@ func (s *sealedStore) View(ctx context.Context, fn func(Reader) error) error {
 }
 
 func (s *sealedStore) Update(ctx context.Context, fn func(Tx) error) error {
-	return s.Store.Update(ctx, func(tx Tx) error { return fn(sealedTx{sealedReader{s, tx}, tx}) })
+	return s.Store.Update(ctx, func(tx Tx) error { return fn(&sealedTx{sealedReader: sealedReader{s, tx}, tx: tx}) })
 }
 
-// seal returns the version, a random nonce and the ciphertext.
-func (s *sealedStore) seal(key string, value []byte) []byte {
-	box := make([]byte, sealHeader, sealHeader+len(value)+s.aead.Overhead())
+// seal returns the version, a random nonce and the ciphertext, in room if they fit.
+func (s *sealedStore) seal(room []byte, key string, value []byte) []byte {
+	box := slices.Grow(room[:0], sealHeader+len(value)+s.aead.Overhead())[:sealHeader]
 	box[0] = sealVersion
 	rand.Read(box[1:])
 	return s.aead.Seal(box, box[1:], value, []byte(key))
@@ -126,13 +127,15 @@ func (r sealedReader) Scan(prefix string, fn func(key string, value []byte) erro
 
 type sealedTx struct {
 	sealedReader
-	tx Tx
+	tx  Tx
+	box []byte // of the last Put, which tx has not kept
 }
 
-func (t sealedTx) Put(key string, value []byte, ttl time.Duration) error {
-	return t.tx.Put(key, t.store.seal(key, value), ttl)
+func (t *sealedTx) Put(key string, value []byte, ttl time.Duration) error {
+	t.box = t.store.seal(t.box, key, value)
+	return t.tx.Put(key, t.box, ttl)
 }
 
-func (t sealedTx) Delete(key string) error { return t.tx.Delete(key) }
+func (t *sealedTx) Delete(key string) error { return t.tx.Delete(key) }
 
-func (t sealedTx) Expire(prefix string, ttl time.Duration) error { return t.tx.Expire(prefix, ttl) }
+func (t *sealedTx) Expire(prefix string, ttl time.Duration) error { return t.tx.Expire(prefix, ttl) }
