@@ -58,6 +58,10 @@ func (s *Session) accept(ctx context.Context, e *edition.Edition, config *Sessio
 // Result returns a signed receipt for the answer that the session hands back to
 // its sender. It carries the session's labels: see [Session.Receive].
 func (s *Session) Result(ctx context.Context, answer []byte) (receipt string, err error) {
+	if err := s.gate.steps.Enter(); err != nil {
+		return "", err
+	}
+	defer s.gate.steps.Leave()
 	defer func() { err = s.refusal("result", err) }()
 	st, err := s.sending(ctx, s.gate.inForce.Load())
 	if err != nil {
@@ -80,6 +84,10 @@ func (s *Session) Result(ctx context.Context, answer []byte) (receipt string, er
 // receipt for this answer, takes on that agent's labels, and returns who it was.
 // If Receive fails, do not show the answer to the session's agent.
 func (s *Session) Receive(ctx context.Context, receipt string, answer []byte) (from verdict.Agent, err error) {
+	if err := s.gate.steps.Enter(); err != nil {
+		return from, err
+	}
+	defer s.gate.steps.Leave()
 	defer func() { err = s.refusal("result", err) }()
 	st, err := s.sending(ctx, s.gate.inForce.Load())
 	if err != nil {

@@ -43,6 +43,10 @@ func (g *Gate) Acknowledge(ctx context.Context, id audit.ID, ack Ack) (*evidence
 	if s == nil || g.attached {
 		return nil, errNoSession
 	}
+	if err := g.calls.Enter(); err != nil {
+		return nil, err
+	}
+	defer g.calls.Leave()
 	if err := g.store.Sync(ctx); err != nil {
 		return nil, err
 	}

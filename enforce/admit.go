@@ -1,16 +1,13 @@
 package enforce
 
 import (
-	"errors"
-
+	"github.com/stilegate/stilegate/enforce/internal/busy"
 	"github.com/stilegate/stilegate/enforce/internal/canon"
 	"github.com/stilegate/stilegate/enforce/internal/guard"
 	"github.com/stilegate/stilegate/enforce/internal/judge"
 	"github.com/stilegate/stilegate/taint"
 	"github.com/stilegate/stilegate/verdict"
 )
-
-var errGateClosed = errors.New("the gate is closed")
 
 // admit finds the session and sets up the trial. It returns the parsed
 // arguments, and whether there is anything to judge.
@@ -45,7 +42,7 @@ func (c *call) gateIsReady() bool {
 		return c.Tighten(guard.Session.Because("The gate is attached to its state for people only, and runs no calls."))
 	}
 	if g.closed.Load() {
-		return c.Fail("judge the call, since it is closed", errGateClosed)
+		return c.Fail("judge the call, since it is closed", busy.ErrClosed)
 	}
 	if err := g.log.err(); err != nil {
 		return c.Fail("record its decision", err)

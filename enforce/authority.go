@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stilegate/stilegate/audit"
+	"github.com/stilegate/stilegate/enforce/internal/busy"
 	"github.com/stilegate/stilegate/enforce/internal/session"
 	"github.com/stilegate/stilegate/enforce/internal/trail"
 	"github.com/stilegate/stilegate/identity"
@@ -29,7 +30,7 @@ func (g *Gate) openAuthority(ctx context.Context) (err error) {
 
 // Authority returns what issues the gate's grants, to list, rotate and revoke
 // keys, revoke grants and agents, and verify tokens. The gate logs each such change.
-func (g *Gate) Authority() Authority { return struct{ Authority }{g.authority} }
+func (g *Gate) Authority() Authority { return overseen{g.authority, g.steps} }
 
 // An Authority is the gate's [identity.Authority] without the means to issue.
 // Grants come only from [Gate.Start], [Gate.Invite] and [Session.Handoff], which
@@ -42,6 +43,28 @@ type Authority interface {
 	Revoke(ctx context.Context, s identity.Subject) error
 	Reinstate(ctx context.Context, s identity.Subject) error
 	Revoked(ctx context.Context) ([]identity.Subject, error)
+}
+
+// overseen keeps the gate open while a change is stored and logged.
+type overseen struct {
+	Authority
+	steps *busy.Count
+}
+
+func (a overseen) Rotate(ctx context.Context, next crypto.Signer, overlap time.Duration) (key identity.PublicKey, err error) {
+	err = a.steps.Do(func() (err error) {
+		key, err = a.Authority.Rotate(ctx, next, overlap)
+		return err
+	})
+	return key, err
+}
+
+func (a overseen) Revoke(ctx context.Context, s identity.Subject) error {
+	return a.steps.Do(func() error { return a.Authority.Revoke(ctx, s) })
+}
+
+func (a overseen) Reinstate(ctx context.Context, s identity.Subject) error {
+	return a.steps.Do(func() error { return a.Authority.Reinstate(ctx, s) })
 }
 
 // grantID is the same each time a session starts, so that a revoked one stays revoked.

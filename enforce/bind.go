@@ -53,6 +53,9 @@ func (g *Gate) Bind(ctx context.Context, tool string, args any, config BindConfi
 	if g.bindings.Full(config.Enforcer) {
 		return nil, ErrUnacknowledged
 	}
+	if g.calls.Enter() == nil { // or else begin refuses the call
+		defer g.calls.Leave()
+	}
 	enforcer := new(outsider)
 	c := &call{request: request{tool: tool, args: args, adapter: enforcer}}
 	err := c.begin(ctx, g)
@@ -67,6 +70,7 @@ func (g *Gate) Bind(ctx context.Context, tool string, args any, config BindConfi
 	if err == nil {
 		b.Args = c.Judged
 		c.flight.Land()
+		c.leave() // another gate can end it
 	}
 	if err := c.keepBound(ctx, b, enforcer.labels); err != nil {
 		if b.Verdict.Runs() {

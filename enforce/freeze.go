@@ -39,7 +39,11 @@ func (c *call) impose() {
 		return
 	}
 	name := freeze.NameOf(&c.session.lineage[0], d.Freezes)
-	if _, err := c.gate.freeze(c.ctx, &verdict.Frozen{Extent: d.Freezes, Name: name, Reason: d.Reason, By: "rule " + d.Rule}); err != nil {
+	err := c.gate.steps.Do(func() error {
+		_, err := c.gate.freeze(c.ctx, &verdict.Frozen{Extent: d.Freezes, Name: name, Reason: d.Reason, By: "rule " + d.Rule})
+		return err
+	})
+	if err != nil {
 		c.Fail("store the freeze", err)
 	}
 }
@@ -53,9 +57,11 @@ func (g *Gate) Freeze(ctx context.Context, f verdict.Frozen) error {
 	if f.Extent > verdict.PerFleet || (f.Name == "") != (f.Extent == verdict.PerFleet) {
 		return errors.New("a freeze names one session, task, agent or role, or covers the fleet and names nobody")
 	}
-	receipt, err := g.freeze(ctx, &f)
-	g.alertFreeze(&f, receipt)
-	return err
+	return g.steps.Do(func() error {
+		receipt, err := g.freeze(ctx, &f)
+		g.alertFreeze(&f, receipt)
+		return err
+	})
 }
 
 func (g *Gate) freeze(ctx context.Context, f *verdict.Frozen) (receipt audit.Receipt, err error) {
@@ -96,8 +102,10 @@ func (g *Gate) Unfreeze(ctx context.Context, extent verdict.Extent, name string,
 			return err
 		}
 	}
-	if err := g.log.event(&audit.Event{Kind: "unfreeze", Body: lift}); err != nil {
-		return err
-	}
-	return g.freezes.Lift(ctx, &all[at])
+	return g.steps.Do(func() error {
+		if err := g.log.event(&audit.Event{Kind: "unfreeze", Body: lift}); err != nil {
+			return err
+		}
+		return g.freezes.Lift(ctx, &all[at])
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -72,6 +73,9 @@ func TestAFreezeEndsCallsInFlightInAnotherGate(t *testing.T) {
 	assert.ErrorIs(t, context.Cause(unwatched.Context()), enforce.ErrFrozen)
 	assert.NoError(t, other.Context().Err())
 	refusal(t, <-waited, verdict.Deny, "guard:frozen")
+	for _, call := range []*enforce.Call{running, unwatched, other} {
+		require.NoError(t, errorOf(call.End(nil, nil)))
+	}
 
 	assert.ErrorContains(t, watchdog.Unfreeze(t.Context(), verdict.PerAgent, "clerk-1", nil), "SSH key")
 	assert.Error(t, watchdog.Unfreeze(t.Context(), verdict.PerAgent, "clerk-1", persontest.Key(t)))
@@ -92,13 +96,15 @@ func TestAFreezeThatCannotBeStoredStillHolds(t *testing.T) {
 }
 
 func TestClosingTheGateEndsCallsThatNoFreezeCouldReach(t *testing.T) {
-	d := newDesk(t, payments)
-	watched, err := d.Begin(d.ctx, "crunch", nil)
-	require.NoError(t, err)
-	require.NoError(t, watched.Context().Err())
-	unwatched, err := d.Begin(d.ctx, "crunch", nil)
-	require.NoError(t, err)
-	require.NoError(t, d.Close())
-	assert.ErrorContains(t, context.Cause(watched.Context()), "closed")
-	assert.ErrorContains(t, context.Cause(unwatched.Context()), "closed")
+	synctest.Test(t, func(t *testing.T) {
+		d := newDesk(t, payments)
+		watched, err := d.Begin(d.ctx, "crunch", nil)
+		require.NoError(t, err)
+		require.NoError(t, watched.Context().Err())
+		unwatched, err := d.Begin(d.ctx, "crunch", nil)
+		require.NoError(t, err)
+		require.NoError(t, d.Close())
+		assert.ErrorContains(t, context.Cause(watched.Context()), "closed")
+		assert.ErrorContains(t, context.Cause(unwatched.Context()), "closed")
+	})
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/stilegate/stilegate/enforce/alert"
 	"github.com/stilegate/stilegate/enforce/approval"
 	"github.com/stilegate/stilegate/enforce/internal/binding"
+	"github.com/stilegate/stilegate/enforce/internal/busy"
 	"github.com/stilegate/stilegate/enforce/internal/canon"
 	"github.com/stilegate/stilegate/enforce/internal/edition"
 	"github.com/stilegate/stilegate/enforce/internal/facts"
@@ -56,12 +56,7 @@ type Gate struct {
 	described atomic.Pointer[edition.Edition] // the last whose basis is in the log
 	swapping  sync.Mutex
 	versions
-
-	life     context.Context // of the watchers
-	stop     context.CancelFunc
-	watchers sync.WaitGroup
-	closers  []func() error
-	closed   atomic.Bool
+	lifetime
 
 	lastFault atomic.Pointer[string] // see tellHost
 }
@@ -93,6 +88,7 @@ func Attach(ctx context.Context, config Config) (_ *Gate, err error) {
 // open wires the gate's parts to a state: kept, or else the one that its configuration names.
 func (g *Gate) open(ctx context.Context, kept *state.State) (_ *Gate, err error) {
 	g.life, g.stop = context.WithCancel(context.Background())
+	g.calls, g.steps = busy.New(), busy.New()
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, g.Close())
@@ -127,7 +123,7 @@ func (g *Gate) open(ctx context.Context, kept *state.State) (_ *Gate, err error)
 	if err := g.openAuthority(ctx); err != nil {
 		return nil, err
 	}
-	g.keeper, g.actKey = approval.NewKeeper(g.store, c.holdFor(), g.log.event), g.secret.Key("approval")
+	g.keeper, g.actKey = approval.NewKeeper(g.store, c.holdFor(), g.log.event, g.steps.Do), g.secret.Key("approval")
 	g.freezes = freeze.Open(g.store, g.secret.Key("freeze"), func(f *verdict.Frozen) error { return frozenError{f} })
 	g.closers = append(g.closers, g.freezes.Close)
 	g.bindings = binding.NewBook[call](g.store)
@@ -147,25 +143,6 @@ func (g *Gate) open(ctx context.Context, kept *state.State) (_ *Gate, err error)
 
 // dry reports whether the gate is that of a [DryRun], and so has no log.
 func (g *Gate) dry() bool { return g.log.Log == nil }
-
-// watch runs until the gate closes.
-func (g *Gate) watch(run func(context.Context)) { g.watchers.Go(func() { run(g.life) }) }
-
-// Close writes what is still in memory, gives back unspent leases and publishes
-// the log's checkpoint. Every later call is refused, and the contexts of those
-// that still run end.
-func (g *Gate) Close() error {
-	if g.closed.Swap(true) {
-		return nil
-	}
-	g.stop()
-	g.watchers.Wait()
-	var err error
-	for _, release := range slices.Backward(g.closers) {
-		err = errors.Join(err, release())
-	}
-	return err
-}
 
 // Store returns the gate's state, with its values encrypted, for a part that is
 // built on the gate and keeps keys under a prefix of its own. Do not close it.

@@ -43,6 +43,10 @@ type Handoff struct {
 // facts, labels and remembered values go with it, through the store. If the
 // handoff asks for too much, the error is a [*Refusal] that names the excess.
 func (s *Session) Handoff(ctx context.Context, h Handoff) (token string, err error) {
+	if err := s.gate.steps.Enter(); err != nil {
+		return "", err
+	}
+	defer s.gate.steps.Leave()
 	defer func() { err = s.refusal("handoff", err) }()
 	e := s.gate.inForce.Load()
 	from, err := s.sending(ctx, e)
@@ -66,6 +70,10 @@ func (s *Session) Handoff(ctx context.Context, h Handoff) (token string, err err
 // Invite is [Session.Handoff] from the authority itself, for an agent that has
 // no sender. Facts are given when its session starts.
 func (g *Gate) Invite(ctx context.Context, h Handoff) (token string, err error) {
+	if err := g.steps.Enter(); err != nil {
+		return "", err
+	}
+	defer g.steps.Leave()
 	nobody := &Session{gate: g}
 	defer func() { err = nobody.refusal("invitation", err) }()
 	l, err := h.link(g.inForce.Load(), nil)

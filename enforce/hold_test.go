@@ -133,6 +133,7 @@ func TestTheApproverSeesTheChangedCall(t *testing.T) {
 	assert.Equal(t, changed, string(call.Args()))
 	_, bounded := call.Context().Deadline()
 	assert.True(t, bounded)
+	require.NoError(t, errorOf(call.End(nil, nil)))
 }
 
 func TestRejectionAndExpiryDeny(t *testing.T) {

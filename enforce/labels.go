@@ -24,8 +24,13 @@ func (s *Session) Label(ctx context.Context, label string, content any) error {
 	if label == "" {
 		return errors.New("a label needs a name")
 	}
+	shown := canon.Result(resultBytes(content))
+	if err := s.gate.steps.Enter(); err != nil {
+		return err
+	}
+	defer s.gate.steps.Leave()
 	origin := taint.Origin{Tool: "the host", Time: s.gate.store.Now()}
-	if err := s.memory.Learn(ctx, origin, []string{label}, canon.Result(resultBytes(content)), nil); err != nil {
+	if err := s.memory.Learn(ctx, origin, []string{label}, shown, nil); err != nil {
 		return fmt.Errorf("labelling %s: %w", label, err)
 	}
 	return s.event("label", labelEvent{Label: label}, true)
@@ -33,6 +38,10 @@ func (s *Session) Label(ctx context.Context, label string, content any) error {
 
 // Release takes a label and its fingerprints off the session. The reason is logged.
 func (s *Session) Release(ctx context.Context, label, reason string) error {
+	if err := s.gate.steps.Enter(); err != nil {
+		return err
+	}
+	defer s.gate.steps.Leave()
 	if err := s.event("release", labelEvent{label, reason}, false); err != nil {
 		return fmt.Errorf("releasing %s: %w", label, err)
 	}

@@ -14,6 +14,10 @@ import (
 // Another definition is held for a person, like a call, and Pin returns that
 // request until it is approved; the new definition is then the remembered one.
 func (g *Gate) Pin(ctx context.Context, name string, definition json.RawMessage) (*approval.Held, error) {
+	if err := g.steps.Enter(); err != nil {
+		return nil, err
+	}
+	defer g.steps.Leave()
 	e, now := g.inForce.Load(), g.store.Now().UTC()
 	h, err := g.keeper.Pin(ctx, &approval.Held{
 		Time: now, Tool: name, Args: definition, Policy: e.Policy.ID(),

@@ -60,13 +60,14 @@ type call struct {
 	public      string // see publicTool
 	receipt     audit.Receipt
 
-	caller context.Context
-	ctx    context.Context
-	flight *freeze.Flight
-	cancel context.CancelFunc
-	traced func(audit.Status)
-	used   usage
-	ended  atomic.Bool
+	caller  context.Context
+	ctx     context.Context
+	flight  *freeze.Flight
+	cancel  context.CancelFunc
+	traced  func(audit.Status)
+	used    usage
+	ended   atomic.Bool
+	counted bool // among the gate's calls, which Close waits for
 }
 
 // begin is for a call that outlives its adapter's function, and so cannot be pooled.
@@ -83,6 +84,13 @@ func (g *Gate) begin(ctx context.Context, r request) (*call, error) {
 func (c *call) begin(ctx context.Context, g *Gate) error {
 	if err := ctx.Err(); err != nil {
 		return err
+	}
+	if g.calls.Enter() == nil { // or else admit refuses the call
+		defer func() {
+			if c.counted = c.flight != nil; !c.counted {
+				g.calls.Leave()
+			}
+		}()
 	}
 	c.attempt(ctx, g)
 	for c.await(ctx) {

@@ -33,6 +33,10 @@ func (g *Gate) replacePolicy(ctx context.Context, old, p *policy.Policy) error {
 	if err != nil {
 		return err
 	}
+	if err := g.steps.Enter(); err != nil {
+		return err
+	}
+	defer g.steps.Leave()
 	g.swapping.Lock()
 	defer g.swapping.Unlock()
 	if old != nil && old != g.Policy() {

@@ -18,6 +18,7 @@ func (c *call) end(o *outcome) (withheld bool, err error) {
 	if c.ended.Swap(true) {
 		return true, errEnded
 	}
+	defer c.leave()
 	if c.cancel != nil {
 		c.cancel()
 	}
@@ -45,6 +46,14 @@ func (c *call) end(o *outcome) (withheld bool, err error) {
 		return false, errors.Join(o.err, c.gate.fault(err, "%w, but the gate could not settle it", ErrRan))
 	}
 	return false, o.err
+}
+
+// leave says that Close need not wait for the call.
+func (c *call) leave() {
+	if c.counted {
+		c.counted = false
+		c.gate.calls.Leave()
+	}
 }
 
 // show labels a part of the result before the call ends.

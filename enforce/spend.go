@@ -70,6 +70,10 @@ func (s *Session) Report(ctx context.Context, unit string, amount any) error {
 	if err := used.add(unit, amount); err != nil {
 		return err
 	}
+	if err := s.gate.steps.Enter(); err != nil {
+		return err
+	}
+	defer s.gate.steps.Leave()
 	use, e := used[0], s.gate.inForce.Load()
 	st, _ := s.standingUnder(ctx, e) // what was used counts, whatever has become of the grant
 	now := s.gate.store.Now()

@@ -8,6 +8,7 @@ import (
 	"fmt"
 
 	"github.com/stilegate/stilegate/budget"
+	"github.com/stilegate/stilegate/enforce/internal/busy"
 	"github.com/stilegate/stilegate/enforce/internal/edition"
 	"github.com/stilegate/stilegate/enforce/internal/facts"
 	"github.com/stilegate/stilegate/enforce/internal/session"
@@ -24,13 +25,17 @@ import (
 // a handoff, a token or an agent is refused, the error is a [*Refusal].
 func (g *Gate) Start(ctx context.Context, config SessionConfig) (context.Context, *Session, error) {
 	if g.closed.Load() {
-		return ctx, nil, errGateClosed
+		return ctx, nil, busy.ErrClosed
 	}
 	s := g.newSession(&config)
 	var err error
 	if s.facts, err = facts.New(config.Facts); err != nil {
 		return ctx, nil, err
 	}
+	if err := g.steps.Enter(); err != nil {
+		return ctx, nil, err
+	}
+	defer g.steps.Leave()
 	from := g.presence(ctx)
 	if from != nil && from.session.named && from.session.memoryKey() == s.memoryKey() {
 		s.sender, from = from.session.sender, nil // on its own context a session goes on as it was

@@ -20,6 +20,7 @@ import (
 type Inbox struct {
 	store   store.Store
 	log     func(*audit.Event) error
+	step    func(func() error) error
 	witness witness
 }
 

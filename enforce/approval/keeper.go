@@ -19,9 +19,10 @@ type Keeper struct {
 }
 
 // NewKeeper returns the keeper of the calls in s, which expire after holdFor.
-// log must return only once the event is durable.
-func NewKeeper(s store.Store, holdFor time.Duration, log func(*audit.Event) error) *Keeper {
-	return &Keeper{Inbox{s, log, newWitness()}, holdFor}
+// log must return only once the event is durable. step runs what logs and stores
+// one vote, so that the caller can keep both open until it returns.
+func NewKeeper(s store.Store, holdFor time.Duration, log func(*audit.Event) error, step func(func() error) error) *Keeper {
+	return &Keeper{Inbox{s, log, step, newWitness()}, holdFor}
 }
 
 // Inbox returns the people's side.

@@ -22,7 +22,7 @@ var (
 )
 
 func keeperOn(s store.Store) *Keeper {
-	return NewKeeper(s, time.Hour, func(*audit.Event) error { return nil })
+	return NewKeeper(s, time.Hour, func(*audit.Event) error { return nil }, func(step func() error) error { return step() })
 }
 
 // try is what the gate does with an escalated call.

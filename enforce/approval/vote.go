@@ -100,12 +100,20 @@ func (h *Held) tooLate() error { return fmt.Errorf("held call %s is %s", h.ID, h
 
 const maxReason = 2000
 
-// cast logs an approval and then stores it, and a rejection the other way
-// round, so that a crash between the two leaves the gate stricter.
 func (in *Inbox) cast(ctx context.Context, shown *Held, vote Vote) (h *Held, err error) {
 	if len(vote.Reason) > maxReason {
 		return nil, fmt.Errorf("the reason is longer than %d bytes", maxReason)
 	}
+	err = in.step(func() (err error) {
+		h, err = in.record(ctx, shown, vote)
+		return err
+	})
+	return h, err
+}
+
+// record logs an approval and then stores it, and a rejection the other way
+// round, so that a crash between the two leaves the gate stricter.
+func (in *Inbox) record(ctx context.Context, shown *Held, vote Vote) (h *Held, err error) {
 	vote.Time = in.store.Now().UTC()
 	event := &audit.Event{Kind: "approval", Time: vote.Time, Agent: shown.Agent, Session: shown.Session, Task: shown.Task, Body: struct {
 		Held      string `json:"held"`

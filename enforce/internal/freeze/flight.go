@@ -63,8 +63,8 @@ func (f *Flight) context() context.Context {
 func (f *Flight) stopIfFrozen() {
 	if frozen := f.board.covering(f.lineage); frozen != nil {
 		f.cancel(f.board.cause(frozen))
-	} else if f.board.closed.Load() {
-		f.cancel(errClosed)
+	} else if cause := f.board.grounded.Load(); cause != nil {
+		f.cancel(*cause)
 	}
 }
 

@@ -43,9 +43,9 @@ type Board struct {
 	flying  sync.Mutex
 	flights map[*Flight]struct{}
 
-	wake   bell.Bell
-	close  func()
-	closed atomic.Bool
+	wake     bell.Bell
+	close    func()
+	grounded atomic.Pointer[error] // why all flights end
 }
 
 // Open returns the board of s. A freeze ends calls in flight with the error that cause makes of it.
@@ -69,15 +69,18 @@ func Open(s store.Store, hashKey [32]byte, cause func(*verdict.Frozen) error) *B
 	return b
 }
 
-var errClosed = errors.New("the gate is closed")
+// GroundAll ends the calls in flight, and each later one, with this cause.
+func (b *Board) GroundAll(cause error) {
+	b.grounded.Store(&cause)
+	b.ground()
+}
 
-// Close stops following the store, and ends the calls in flight, which no
-// freeze could reach any more.
+// Close stops following the store, and tries a last time to store what it lacks.
 func (b *Board) Close() error {
 	b.close()
-	b.closed.Store(true)
-	b.ground()
-	return nil
+	b.loading.Lock()
+	defer b.loading.Unlock()
+	return b.saveUnsaved(context.Background())
 }
 
 func (b *Board) changed() {
