@@ -103,6 +103,7 @@ func (c *compiler) readCatalogue(n strict.Node) {
 		}
 	}
 	c.env = expr.NewEnv(numbers, integers)
+	c.grower = c.env.Grower()
 }
 
 func (c *compiler) readEntry(tool string, n strict.Node) *entry {

@@ -21,6 +21,8 @@ import (
 type compiler struct {
 	*Policy
 	env         *expr.Env
+	grower      *expr.Grower
+	units       units
 	sites       []*site
 	mentions    []mention
 	whenOf      map[*rule]*site
@@ -28,32 +30,29 @@ type compiler struct {
 	hazardNames []string
 }
 
-func compile(file string, src []byte) (*Policy, error) {
+func compile(file string, src []byte, maxParts int) (*Policy, error) {
 	doc := strict.Parse(src)
 	hash := sha256.Sum256([]byte(doc.Text))
 	c := &compiler{Policy: &Policy{id: verdict.PolicyID{Hash: hex.EncodeToString(hash[:])}, source: doc.Text}, patterns: map[listed]error{}}
+	c.units.byWording = map[wording]*unit{}
 	c.read(doc.Root)
-	c.checkExpressions()
+	doc.Root, c.patterns = strict.Node{}, nil // they are large
+	c.compileExpressions(maxParts)
 	c.checkReads()
 	c.fixConstants()
 	if len(doc.Errors) > 0 {
 		return nil, Problems(report(file, doc.Errors))
 	}
-	for _, at := range c.sites {
-		at.text = at.source
-	}
-	conditions := c.rankRules()
+	conditions, grower := c.rankRules(), c.grower
+	c.grower = nil
 	var rest sync.WaitGroup
 	rest.Go(func() {
 		c.prepareDecisions()
 		c.indexTools()
 		c.lint()
 	})
-	c.tree = c.env.Tree(conditions)
+	c.tree = grower.Tree(conditions)
 	rest.Wait()
-	for i, r := range c.ranked {
-		r.Fast = c.tree.Fast(i)
-	}
 	c.warnings = report(file, doc.Warnings)
 	return c.Policy, nil
 }

@@ -29,7 +29,7 @@ func (c *compiler) readConditions(r *rule, n strict.Node) {
 		if at := c.expression(e.Value, slot{when: r.when}); at != nil {
 			r.Set[e.Name] = strings.TrimSpace(at.source)
 			r.sets = append(r.sets, assignment{e.Name, at.use})
-			at.sets = e
+			at.sets = &e
 		}
 	}
 }
@@ -38,7 +38,7 @@ func (c *compiler) readConditions(r *rule, n strict.Node) {
 func (c *compiler) fixConstants() {
 	values := map[*use]any{}
 	for _, at := range c.sites {
-		if at.sets.Key.Given() && at.outline.Constant {
+		if at.sets != nil && at.outline.Constant {
 			v, err := at.program.Value(&verdict.Action{}, nil)
 			if values[at.use] = v; err != nil {
 				at.node.FailAt(0, fmt.Sprintf("this has no value: %v", err), "")

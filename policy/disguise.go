@@ -27,7 +27,9 @@ func (t *Tool) noteDisguises(u *use, name string) {
 		// The catalogue leaves no doubt of the type that it gives.
 		p, _ := find(params, e.Path[1])
 		if e.Guard.Admits("tool", name) && !slices.Contains([]string{"string", "number", "integer", "boolean"}, p.kind) {
-			t.lookalikes = t.lookalikes.add(e.Path[1:], e.Value)
+			for _, v := range e.Values {
+				t.lookalikes = t.lookalikes.add(e.Path[1:], v)
+			}
 		}
 	}
 	if !u.rule {

@@ -3,12 +3,8 @@ package policy
 import (
 	"errors"
 	"fmt"
-	"maps"
-	"runtime"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"unicode/utf8"
 
 	"cel.dev/cel-go/common/types"
@@ -75,18 +71,7 @@ type site struct {
 	*use
 	*unit
 	node strict.Node
-	sets strict.Entry // of the argument that it gives a value, if any
-}
-
-// A unit is the work on one source text, which all its sites share.
-type unit struct {
-	source  string
-	after   bool
-	alone   bool // some site runs it outside the tree
-	err     error
-	checked *expr.Checked
-	outline *outline.Outline
-	shared  use
+	sets *strict.Entry // of the argument that it gives a value, if any
 }
 
 // expression reads one expression, to be compiled with all the others. It
@@ -96,7 +81,7 @@ func (c *compiler) expression(n strict.Node, s slot) *site {
 	if !ok {
 		return nil
 	}
-	at := &site{slot: s, use: &use{}, unit: &unit{source: source, after: s.after}, node: n}
+	at := &site{slot: s, use: &use{}, unit: c.units.of(source, s), node: n}
 	c.sites = append(c.sites, at)
 	return at
 }
@@ -109,62 +94,6 @@ func (c *compiler) use(n strict.Node, s slot) *use {
 	return nil
 }
 
-// checkExpressions compiles each distinct expression once, on every core, and
-// keeps the sites that are sound.
-func (c *compiler) checkExpressions() {
-	type key struct {
-		source string
-		after  bool
-	}
-	distinct := make(map[key]*unit, len(c.sites))
-	for _, at := range c.sites {
-		k := key{at.source, at.slot.after}
-		if first := distinct[k]; first != nil {
-			at.unit = first
-		}
-		distinct[k], at.alone = at.unit, at.alone || !at.tree
-	}
-	units := slices.Collect(maps.Values(distinct))
-	var next atomic.Int64
-	var workers sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), len(units)) {
-		workers.Go(func() {
-			for i := next.Add(1); i <= int64(len(units)); i = next.Add(1) {
-				units[i-1].compile(c.env)
-			}
-		})
-	}
-	workers.Wait()
-	c.sites = slices.DeleteFunc(c.sites, func(at *site) bool { return !at.settle() })
-}
-
-func (u *unit) compile(env *expr.Env) {
-	check := env.Check
-	if u.after {
-		check = env.CheckResult
-	}
-	if u.checked, u.err = check(u.source); u.err != nil {
-		return
-	}
-	u.outline = outline.Of(u.checked.AST())
-	u.shared = use{reads: u.outline.Reads, cond: u.outline.Cond, arg: u.outline.Arg, args: u.outline.Args, result: u.outline.Result, after: u.after}
-	if u.alone {
-		u.shared.program = env.Compile(u.checked)
-	}
-	for _, r := range u.outline.Reads {
-		if r.Key == "" || u.shared.keys[r.Key] != nil {
-			continue
-		}
-		// A key that does not stand on its own leaves the whole table to be read.
-		if key, err := env.Check(r.Key); err == nil {
-			if u.shared.keys == nil {
-				u.shared.keys = map[string]*expr.Expr{}
-			}
-			u.shared.keys[r.Key] = env.Compile(key)
-		}
-	}
-}
-
 // settle fills in the site's use, or reports why it cannot.
 func (at *site) settle() bool {
 	if at.err != nil {
@@ -174,7 +103,7 @@ func (at *site) settle() bool {
 		at.node.FailAt(runeIndex(at.source, issue.Line, issue.Column), message, fix)
 		return false
 	}
-	if t := at.checked.Type(); at.kinds != nil && t.Kind() != types.DynKind && !slices.Contains(at.kinds, t.Kind()) {
+	if t := at.typ; at.kinds != nil && t.Kind() != types.DynKind && !slices.Contains(at.kinds, t.Kind()) {
 		fix := ""
 		if at.kinds[0] == types.BoolKind {
 			fix = `compare it with something, as in tool == "refund"`
@@ -182,28 +111,26 @@ func (at *site) settle() bool {
 		at.node.FailAt(0, fmt.Sprintf("this must give %s, but its type is %s", at.gives, t), fix)
 		return false
 	}
-	*at.use = at.shared
-	at.rule, at.mayMeetNaN = at.tree, at.tree && at.outline.Orders && at.outline.Converts
-	if !at.benign && slices.Contains(at.kinds, types.BoolKind) {
-		at.equalities = at.outline.Equalities
+	o := at.outline
+	*at.use = use{text: at.source, program: at.compiled, keys: at.lookups, reads: o.Reads, cond: o.Cond, arg: o.Arg, args: o.Args, result: o.Result, after: at.slot.after}
+	if at.tree {
+		at.cond = o.Cond.OfCaller()
 	}
-	if at.sets.Key.Given() { // another spelling of the argument would get round it
+	at.rule, at.mayMeetNaN = at.tree, at.tree && o.Orders && o.Converts
+	if !at.benign && slices.Contains(at.kinds, types.BoolKind) {
+		at.equalities = o.Equalities
+	}
+	if at.sets != nil { // another spelling of the argument would get round it
 		at.reads = append(slices.Clip(at.reads), outline.Read{Path: []string{"args", at.sets.Name}, At: setKey, Optional: true})
 	}
-	if at.context = at.when.reach(); at.tool != "" {
+	if at.context = at.when.reach().OfCaller(); at.tool != "" {
 		at.context = outline.Equals("tool", at.tool)
 	}
 	return true
 }
 
-// setKey stands for the node of an argument that is set, not read.
+// setKey stands for the place of an argument that is set, not read.
 const setKey = -1
-
-// index returns the place in the source, in runes, of a node of the expression.
-func (at *site) index(node int64) int {
-	line, column := at.checked.Position(node)
-	return runeIndex(at.source, line, column)
-}
 
 func runeIndex(source string, line, column int) int {
 	index := column - 1

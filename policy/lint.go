@@ -41,7 +41,7 @@ func (c *compiler) lintMissingArguments(at *site, catalogued []string) {
 		}
 		if victim := c.lacking(outline.Both(r.Guard, at.context), name, probed, catalogued); victim != "" {
 			warned[name] = true
-			at.node.WarnAt(at.index(r.At), fmt.Sprintf("this reads args.%s of %s: it fails there, which counts against the call", name, victim),
+			at.node.WarnAt(r.At, fmt.Sprintf("this reads args.%s of %s: it fails there, which counts against the call", name, victim),
 				fmt.Sprintf(`name the tools that it is for, as in tool == "…" &&, or test has(args.%s) first`, name))
 		}
 	}
@@ -130,10 +130,10 @@ func (c *compiler) lintSum(at *site, sum outline.Sum) {
 		}
 		switch {
 		case numeric && unknown:
-			at.node.WarnAt(at.index(sum.At), "arithmetic on a number of unknown type fails when an integer meets a double, as in 2 * 1.5",
+			at.node.WarnAt(sum.At, "arithmetic on a number of unknown type fails when an integer meets a double, as in 2 * 1.5",
 				"give the argument a type under tools, or wrap each side in double() or int()")
 		case kinds[0] != "" && kinds[1] != "" && kinds[0] != kinds[1]:
-			at.node.WarnAt(at.index(sum.At), "this arithmetic always fails: one side is an integer, the other a double",
+			at.node.WarnAt(sum.At, "this arithmetic always fails: one side is an integer, the other a double",
 				"write 2.0 for 2, or wrap the integer in double()")
 		default:
 			continue

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/stilegate/stilegate/policy/internal/outline"
 	"github.com/stilegate/stilegate/policy/internal/strict"
@@ -17,7 +16,7 @@ type mention struct {
 	node    strict.Node
 	granted bool  // a role lists it
 	site    *site // the expression that it is in, if any
-	at      int64
+	at      int   // where in it
 }
 
 // lintCounts looks at the names in session.calls, where a wrong one counts 0 for
@@ -30,7 +29,7 @@ func (c *compiler) lintCounts() {
 		}
 	}
 	for _, at := range c.sites {
-		counted := map[string]int64{}
+		counted := map[string]int{}
 		for _, r := range at.reads {
 			if len(r.Path) == 3 && r.Path[0] == "session" && r.Path[1] == "calls" && r.Path[2] != outline.Any {
 				counted[r.Path[2]] = r.At
@@ -40,7 +39,7 @@ func (c *compiler) lintCounts() {
 			c.mentions = append(c.mentions, mention{name: name, node: at.node, site: at, at: counted[name]})
 			own := judgedAs[name]
 			if _, both := counted[own]; own != "" && !both {
-				at.node.WarnAt(at.index(counted[name]), fmt.Sprintf("calls of %s are counted under that name, not as %s", own, name),
+				at.node.WarnAt(counted[name], fmt.Sprintf("calls of %s are counted under that name, not as %s", own, name),
 					fmt.Sprintf("add session.calls[%q]", own))
 			}
 		}
@@ -62,14 +61,13 @@ func (c *compiler) lintToolNames() {
 	for name := range builtins {
 		weight[name] = certain
 	}
-	neighbours := map[string][]string{}
+	var attested neighbours
 	for name, w := range weight {
 		if w > 1 {
-			for _, key := range slipKeys(name) {
-				neighbours[key] = append(neighbours[key], name)
-			}
+			attested.add(name)
 		}
 	}
+	slices.Sort(attested.keys)
 	for _, m := range c.mentions {
 		w := weight[m.name]
 		// A name that a role lists is doubted only if nothing else bears it out.
@@ -77,20 +75,14 @@ func (c *compiler) lintToolNames() {
 			continue
 		}
 		meant := ""
-		for _, key := range slipKeys(m.name) {
-			for _, other := range neighbours[key] {
-				better := weight[other] == certain || weight[other] >= granted && w < granted || w == 1
-				if better && isSlip(m.name, other) && (meant == "" || other < meant) && !c.namedTogether(m, other) {
-					meant = other
-				}
+		for other := range attested.near(m.name) {
+			better := weight[other] == certain || weight[other] >= granted && w < granted || w == 1
+			if better && isSlip(m.name, other) && (meant == "" || other < meant) && !c.namedTogether(m, other) {
+				meant = other
 			}
 		}
 		if meant != "" {
-			index := 0
-			if m.site != nil {
-				index = m.site.index(m.at)
-			}
-			m.node.WarnAt(index, fmt.Sprintf("the tool %q is very like %q", m.name, meant), "correct it, or list it under tools if it is another tool")
+			m.node.WarnAt(m.at, fmt.Sprintf("the tool %q is very like %q", m.name, meant), "correct it, or list it under tools if it is another tool")
 		}
 	}
 }
@@ -107,32 +99,4 @@ func (c *compiler) namedTogether(m mention, other string) bool {
 		}
 	}
 	return false
-}
-
-// slipKeys returns keys of which two names share one if they are a slip apart.
-// Names whose digits differ share none: v1 and v2 are both meant.
-func slipKeys(name string) []string {
-	if len(name) > maxWord {
-		return nil
-	}
-	digits := strings.Map(func(r rune) rune {
-		if unicode.IsDigit(r) {
-			return r
-		}
-		return -1
-	}, name) + "|"
-	name = strings.ToLower(name)
-	keys := []string{digits + name}
-	for i := range len(name) {
-		keys = append(keys, digits+name[:i]+name[i+1:])
-	}
-	return keys
-}
-
-// isSlip leaves out short names, and pairs such as get_x and set_x.
-func isSlip(name, other string) bool {
-	if strings.EqualFold(name, other) {
-		return name != other
-	}
-	return min(len(name), len(other)) > 3 && name[1:] != other[1:] && strict.Distance(name, other) == 1
 }

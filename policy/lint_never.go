@@ -15,24 +15,24 @@ import (
 // value that its field cannot have.
 func (c *compiler) lintNeverMatches(at *site) {
 	const never = "this can never match: "
-	if at.cond.Eval(func(*outline.Test) outline.Truth { return outline.Maybe }) == outline.No {
+	if at.outline.Cond.Eval(func(*outline.Test) outline.Truth { return outline.Maybe }) == outline.No {
 		if at.tree {
 			at.node.WarnAt(0, never+"its condition is false", "remove the rule")
 		}
 		return
 	}
 	if t := contradicted(at.outline); t != nil {
-		at.node.WarnAt(at.index(t.At), never+fmt.Sprintf("no value of %s meets all its tests", t.Field), "check for && where || is meant")
+		at.node.WarnAt(t.At, never+fmt.Sprintf("no value of %s meets all its tests", t.Field), "check for && where || is meant")
 		return
 	}
-	tools, confined := outline.Both(at.cond, at.context).Only("tool")
+	tools, confined := outline.Both(at.outline.Cond, at.context).Only("tool")
 	if !confined {
 		tools = []string{outline.Any}
 	}
 	var culprit *outline.Test
 	var why, fix string
 	for _, tool := range tools {
-		truth := at.cond.Eval(func(t *outline.Test) outline.Truth {
+		truth := at.outline.Cond.Eval(func(t *outline.Test) outline.Truth {
 			if t.Field == "tool" && confined {
 				return t.OnText(tool)
 			}
@@ -50,7 +50,7 @@ func (c *compiler) lintNeverMatches(at *site) {
 		}
 	}
 	if culprit != nil {
-		at.node.WarnAt(at.index(culprit.At), never+why, fix)
+		at.node.WarnAt(culprit.At, never+why, fix)
 	}
 }
 

@@ -76,7 +76,7 @@ func Load(path string) (*Policy, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the policy: %w", err)
 	}
-	p, err := compile(path, src)
+	p, err := compile(path, src, maxParts)
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +85,7 @@ func Load(path string) (*Policy, error) {
 }
 
 // Compile compiles a policy of up to 16 MiB. Its error is a [Problems].
-func Compile(src []byte) (*Policy, error) { return compile("", src) }
+func Compile(src []byte) (*Policy, error) { return compile("", src, maxParts) }
 
 // ID names this version of the policy. Its hash is of the source as UTF-8 with
 // LF line ends and no byte order mark, so it is the same in every checkout.

@@ -20,10 +20,10 @@ func (c *compiler) checkReads() {
 				c.checkArgument(at, r)
 			case len(r.Path) == 3 && r.Path[0] == "args" && r.Path[1] == "headers" && last != strings.ToLower(last):
 				if tools, _ := outline.Both(r.Guard, at.context).Only("tool"); slices.Contains(tools, verdict.HTTP) {
-					at.node.FailAt(at.index(r.At), "rules see the names of headers in lower case", fmt.Sprintf("write %q", strings.ToLower(last)))
+					at.node.FailAt(r.At, "rules see the names of headers in lower case", fmt.Sprintf("write %q", strings.ToLower(last)))
 				}
 			case len(r.Path) == 3 && r.Path[0] == "session" && r.Path[1] == "seen" && !slices.Contains(c.remembered, last):
-				at.node.FailAt(at.index(r.At), fmt.Sprintf("nothing is remembered as %q", last), at.node.Suggest(last, c.remembered, "add it under remember"))
+				at.node.FailAt(r.At, fmt.Sprintf("nothing is remembered as %q", last), at.node.Suggest(last, c.remembered, "add it under remember"))
 			}
 		}
 	}
@@ -55,6 +55,6 @@ func (c *compiler) checkArgument(at *site, r outline.Read) {
 	if r.At == setKey {
 		at.sets.Key.Fail(message, fix)
 	} else {
-		at.node.FailAt(at.index(r.At), message, fix)
+		at.node.FailAt(r.At, message, fix)
 	}
 }

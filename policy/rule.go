@@ -126,7 +126,7 @@ func (c *compiler) readRule(r *rule, n strict.Node, seen ids) {
 }
 
 // rankRules puts the rules in the tree's order, and returns their conditions.
-func (c *compiler) rankRules() []*expr.Checked {
+func (c *compiler) rankRules() []*expr.Condition {
 	c.ranked = slices.SortedStableFunc(slices.Values(c.written), func(a, b *rule) int {
 		switch {
 		case a.Verdict.Stricter(b.Verdict):
@@ -136,11 +136,12 @@ func (c *compiler) rankRules() []*expr.Checked {
 		}
 		return 0
 	})
-	conditions := make([]*expr.Checked, len(c.ranked))
+	conditions := make([]*expr.Condition, len(c.ranked))
 	for i, r := range c.ranked {
 		if at := c.whenOf[r]; at != nil {
-			conditions[i] = at.checked
+			conditions[i] = at.condition
 		}
+		r.Fast = conditions[i].Fast()
 	}
 	return conditions
 }

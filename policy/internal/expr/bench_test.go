@@ -62,13 +62,13 @@ func (w *workload) first(a *verdict.Action) int {
 
 func treeOf(t testing.TB, sources ...string) *Tree {
 	env := NewEnv(catalogue, nil)
-	conditions := make([]*Checked, len(sources))
+	grower, conditions := env.Grower(), make([]*Condition, len(sources))
 	for i, source := range sources {
-		var err error
-		conditions[i], err = env.Check(source)
+		checked, err := env.Check(source)
 		require.NoError(t, err, source)
+		conditions[i] = grower.Add(checked, 1)
 	}
-	return env.Tree(conditions)
+	return grower.Tree(conditions)
 }
 
 func BenchmarkRules(b *testing.B) {

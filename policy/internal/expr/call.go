@@ -81,7 +81,7 @@ func (c *compiler) call(e ast.Expr) *node {
 	}
 	return c.node(name, overload, c.all(exprs), func(n *node) {
 		n.label, n.costly = callLabel(name, n.args, call.IsMemberFunction()), !cheap[name]
-		general := dialect().functions[name].bind(name, overload)
+		general := dialect().functions[name].bind(overload)
 		if name == operators.LogicalNot {
 			n.negation(general)
 			return

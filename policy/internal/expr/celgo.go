@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -16,6 +17,7 @@ import (
 type function struct {
 	overloads map[string]*functions.Overload
 	operands  map[string][]kinds
+	bindings  map[string]*binding // by overload, and under "" that of the function's name
 }
 
 // kinds is a set of classes of kind.
@@ -26,7 +28,7 @@ func (s kinds) has(v value) bool { return s&(1<<v.k.class()) != 0 }
 func functionsOf(env *cel.Env) map[string]*function {
 	all := map[string]*function{}
 	for name, decl := range env.Functions() {
-		fn := &function{map[string]*functions.Overload{}, map[string][]kinds{}}
+		fn := &function{map[string]*functions.Overload{}, map[string][]kinds{}, map[string]*binding{}}
 		for _, o := range must(decl.Bindings()) {
 			fn.overloads[o.Operator] = o
 		}
@@ -35,6 +37,10 @@ func functionsOf(env *cel.Env) map[string]*function {
 				fn.operands[o.ID()] = append(fn.operands[o.ID()], kindsOf(t))
 			}
 		}
+		for id, impl := range fn.overloads {
+			fn.bindings[id] = &binding{name, impl, fn, id}
+		}
+		fn.bindings[""] = &binding{name, fn.overloads[name], fn, ""}
 		all[name] = fn
 	}
 	return all
@@ -62,11 +68,8 @@ type binding struct {
 	overload string // if the checker chose one that checks its operands
 }
 
-func (fn *function) bind(name, overload string) *binding {
-	if impl := fn.overloads[overload]; impl != nil {
-		return &binding{name, impl, fn, overload}
-	}
-	return &binding{name, fn.overloads[name], fn, ""}
+func (fn *function) bind(overload string) *binding {
+	return cmp.Or(fn.bindings[overload], fn.bindings[""])
 }
 
 // guard keeps a conversion to the overload that the checker chose. The choice

@@ -90,13 +90,15 @@ func (c *compiler) terms(op string, e ast.Expr, terms []*node) []*node {
 	return terms
 }
 
-func (c *compiler) literal(v ref.Val) *node {
-	var text string
+func spell(v ref.Val) string {
 	if s, ok := v.(types.String); ok {
-		text = strconv.Quote(string(s))
-	} else {
-		text = types.Format(v)
+		return strconv.Quote(string(s))
 	}
+	return types.Format(v)
+}
+
+func (c *compiler) literal(v ref.Val) *node {
+	text := spell(v)
 	return c.node(v.Type().TypeName(), text, nil, func(n *node) {
 		n.label = text
 		n.set(ofCEL(v))

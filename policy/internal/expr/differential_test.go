@@ -93,7 +93,8 @@ func TestTreesAgreeWithCELGo(t *testing.T) {
 	var done, trees int
 	for ; done < *cases; trees++ {
 		var sources, shared []string
-		var conditions []*Checked
+		var conditions []*Condition
+		grower := env.Grower()
 		var programs []cel.Program
 		for size := 1 + g.IntN(pick(g, 8, 40, 200)); len(conditions) < size; {
 			source, always := "true", g.IntN(50) == 0
@@ -104,12 +105,13 @@ func TestTreesAgreeWithCELGo(t *testing.T) {
 			if checked == nil {
 				continue
 			}
-			if always {
-				checked = nil
+			var condition *Condition
+			if !always {
+				condition = grower.Add(checked, 1)
 			}
-			sources, conditions, programs = append(sources, source), append(conditions, checked), append(programs, program)
+			sources, conditions, programs = append(sources, source), append(conditions, condition), append(programs, program)
 		}
-		tree := env.Tree(conditions)
+		tree := grower.Tree(conditions)
 		for _, c := range g.calls(2 * callsEach) {
 			hits, last := map[int]error{}, -1
 			want := [2]int{-1, -1}

@@ -67,15 +67,6 @@ func (c *Checked) AST() *ast.AST { return c.ast }
 // Type returns the static type: dyn if only a run can tell.
 func (c *Checked) Type() *types.Type { return c.ast.GetType(c.ast.Expr().ID()) }
 
-// Position returns the line and column, from 1, of the node with this id.
-func (c *Checked) Position(id int64) (line, column int) {
-	return position(c.AST().SourceInfo().GetStartLocation(id))
-}
-
-func position(at common.Location) (line, column int) {
-	return max(at.Line(), 1), max(at.Column(), 0) + 1
-}
-
 func parse(env *checker.Env, source string) (*Checked, error) {
 	text := common.NewTextSource(source)
 	parsed, errs := dialect().parser.Parse(text)
@@ -93,6 +84,5 @@ func parse(env *checker.Env, source string) (*Checked, error) {
 }
 
 func issueOf(e *common.Error) *Issue {
-	line, column := position(e.Location)
-	return &Issue{line, column, e.Message}
+	return &Issue{max(e.Location.Line(), 1), max(e.Location.Column(), 0) + 1, e.Message}
 }

@@ -3,6 +3,7 @@ package expr
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/types"
@@ -25,6 +26,9 @@ func (n *node) entry(f *frame, optional bool) value {
 
 func (c *compiler) list(e ast.ListExpr) *node {
 	optional := e.OptionalIndices()
+	if len(optional) == 0 && !slices.ContainsFunc(e.Elements(), func(e ast.Expr) bool { return e.Kind() != ast.LiteralKind }) {
+		return c.constants(e.Elements())
+	}
 	return c.node("list", fmt.Sprint(optional), c.all(e.Elements()), func(n *node) {
 		elements := n.args
 		n.label = "[" + labels(elements, ", ") + "]"
@@ -43,9 +47,19 @@ func (c *compiler) list(e ast.ListExpr) *node {
 			}
 			return ofSlice(items)
 		}
-		if len(elements) == 0 {
-			n.set(ofSlice([]value{}))
-		}
+	})
+}
+
+// constants compiles a list of literals, which may be long, as one node.
+func (c *compiler) constants(elements []ast.Expr) *node {
+	items, texts := make([]value, len(elements)), make([]string, len(elements))
+	for i, e := range elements {
+		items[i], texts[i] = ofCEL(e.AsLiteral()), spell(e.AsLiteral())
+	}
+	text := "[" + strings.Join(texts, ", ") + "]"
+	return c.node("constants", text, nil, func(n *node) {
+		n.label = text
+		n.set(ofSlice(items))
 	})
 }
 

@@ -10,7 +10,6 @@ import (
 type Tree struct {
 	program
 	root branch
-	slow []bool
 }
 
 // A branch holds the conditions that the tests on the way to it have not ruled out.
@@ -44,9 +43,6 @@ const (
 	byPrefix             // subject.startsWith(key)
 	byItem               // key in subject
 )
-
-// Fast is [Expr.Fast] for condition i.
-func (t *Tree) Fast(i int) bool { return !t.slow[i] }
 
 // First returns the first condition that holds, and the first one before it
 // that fails, with its error. An index is -1 if there is none.

@@ -43,9 +43,9 @@ type Test struct {
 	Field  string // such as "tool" or "args.to.host"
 	Op     Op
 	Values []any // strings, booleans and float64s; one unless Op is In
-	At     int64 // the node of the constants
+	At     int   // where the constants are in the source, in runes
 
-	set     map[any]bool // of Values, if there are many
+	set     func() map[any]bool // of Values, if there are many
 	pattern *regexp.Regexp
 }
 
@@ -87,7 +87,7 @@ func (t *Test) OnText(s string) Truth {
 
 func (t *Test) among(v any) Truth {
 	if t.set != nil {
-		return Is(t.set[v])
+		return Is(t.set()[v])
 	}
 	return Is(slices.Contains(t.Values, v))
 }
@@ -129,6 +129,30 @@ func Both(a, b *Cond) *Cond {
 }
 
 func negate(c *Cond) *Cond { return &Cond{kind: not, kids: []*Cond{c}} }
+
+// OfCaller returns the condition with all tests unknown but those of the tool
+// and the agent. That is mostly far smaller, to keep and to ask.
+func (c *Cond) OfCaller() *Cond {
+	switch {
+	case c == nil, c.kind == leaf && (c.test.Field == "tool" || strings.HasPrefix(c.test.Field, "agent.")):
+		return c
+	case c.kind == leaf:
+		return unknown
+	}
+	var kids []*Cond
+	for _, kid := range c.kids {
+		if kid = kid.OfCaller(); kid != unknown || c.kind == choice {
+			kids = append(kids, kid)
+		}
+	}
+	switch {
+	case len(kids) == 0 || kids[0] == unknown:
+		return unknown
+	case len(kids) < len(c.kids):
+		kids = append(kids, unknown)
+	}
+	return &Cond{kind: c.kind, kids: kids}
+}
 
 // Eval works out the condition from what is known of its tests.
 func (c *Cond) Eval(known func(*Test) Truth) Truth {

@@ -18,7 +18,7 @@ import (
 // An Outline describes one expression.
 type Outline struct {
 	Cond       *Cond
-	Tests      []*Test // all that Cond and the guards hold
+	Tests      []*Test // all of them, also those within macros
 	Reads      []Read
 	Sums       []Sum
 	Equalities []Equality
@@ -38,8 +38,8 @@ type Read struct {
 	// Path starts with the variable. Lists leave no step in it: each element
 	// has the path of its list.
 	Path     []string
-	At       int64  // the node
-	Guard    *Cond  // where this is No, the read makes no difference
+	At       int    // in the source, in runes
+	Guard    *Cond  // of the caller alone; where it is No, the read makes no difference
 	Optional bool   // a missing key is no error
 	Key      string // for an entry of a table in session.seen, CEL for its key, or ""
 }
@@ -59,6 +59,13 @@ type walker struct {
 	guard     *Cond
 	locals    []binding
 	localUses int
+	lastSum   int64 // its node
+}
+
+// at returns where a node starts in the source, in runes.
+func (w *walker) at(e ast.Expr) int {
+	span, _ := w.tree.SourceInfo().GetOffsetRange(e.ID())
+	return int(max(span.Start, 0))
 }
 
 type binding struct {
@@ -101,7 +108,7 @@ func (w *walker) walk(e ast.Expr) origin {
 	o := w.visit(e)
 	for _, path := range o.paths {
 		if len(path) == 1 && path[0] != "args" || len(path) <= 3 && path[0] == "session" && path[1] == "seen" {
-			w.Reads = append(w.Reads, Read{Path: append(slices.Clip(path), Any), At: e.ID(), Guard: w.guard, Optional: true})
+			w.Reads = append(w.Reads, Read{Path: append(slices.Clip(path), Any), At: w.at(e), Guard: w.guard, Optional: true})
 		}
 	}
 	return o
@@ -194,7 +201,7 @@ func (w *walker) pick(e, container, key ast.Expr, name string, optional bool) (o
 				continue
 			}
 		}
-		r := Read{At: e.ID(), Guard: w.guard, Optional: optional}
+		r := Read{At: w.at(e), Guard: w.guard, Optional: optional}
 		if len(path) == 3 && path[0] == "session" && path[1] == "seen" && uses == w.localUses {
 			r.Key = w.source(key, name)
 		}
@@ -273,7 +280,7 @@ func (w *walker) call(e ast.Expr) (o origin) {
 // under walks expressions that make no difference where guard is No.
 func (w *walker) under(guard *Cond, parts ...ast.Expr) (o origin) {
 	outer := w.guard
-	w.guard = Both(guard, outer)
+	w.guard = Both(guard.OfCaller(), outer)
 	for _, part := range parts {
 		o.add(w.walk(part))
 	}

@@ -2,6 +2,7 @@ package outline
 
 import (
 	"regexp"
+	"sync"
 
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
@@ -117,7 +118,7 @@ func (w *walker) compare(args []ast.Expr, op, mirrored Op) *Cond {
 }
 
 func (w *walker) test(subject ast.Expr, op Op, at ast.Expr, constants []ast.Expr) *Cond {
-	t := &Test{Field: w.field(subject), Op: op, At: at.ID()}
+	t := &Test{Field: w.field(subject), Op: op, At: w.at(at), Values: make([]any, 0, len(constants))}
 	if t.Field == "" || len(constants) == 0 {
 		return unknown
 	}
@@ -140,10 +141,13 @@ func (w *walker) test(subject ast.Expr, op Op, at ast.Expr, constants []ast.Expr
 		}
 	}
 	if len(t.Values) > 16 {
-		t.set = make(map[any]bool, len(t.Values))
-		for _, v := range t.Values {
-			t.set[v] = true
-		}
+		t.set = sync.OnceValue(func() map[any]bool {
+			set := make(map[any]bool, len(t.Values))
+			for _, v := range t.Values {
+				set[v] = true
+			}
+			return set
+		})
 	}
 	w.Tests = append(w.Tests, t)
 	return &Cond{kind: leaf, test: t}

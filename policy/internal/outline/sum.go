@@ -9,7 +9,7 @@ import (
 // A Sum is arithmetic on a value from outside the policy. CEL does not mix
 // integers and doubles, so whether it fails depends on that value's type.
 type Sum struct {
-	At       int64
+	At       int
 	Guard    *Cond
 	Operands [2]Operand
 	// Numeric is false for a + that might join two strings or lists.
@@ -30,14 +30,14 @@ func (w *walker) arithmetic(e ast.Expr, name string, args []ast.Expr, from [2]or
 	switch name {
 	case operators.Add, operators.Subtract, operators.Multiply, operators.Divide, operators.Modulo:
 	case operators.Less, operators.LessEquals, operators.Greater, operators.GreaterEquals:
-		if n := len(w.Sums); n > 0 && (w.Sums[n-1].At == args[0].ID() || w.Sums[n-1].At == args[1].ID()) {
+		if n := len(w.Sums); n > 0 && (w.lastSum == args[0].ID() || w.lastSum == args[1].ID()) {
 			w.Sums[n-1].Numeric = true
 		}
 		return false
 	default:
 		return false
 	}
-	sum := Sum{At: e.ID(), Guard: w.guard, Numeric: name != operators.Add}
+	sum := Sum{At: w.at(e), Guard: w.guard, Numeric: name != operators.Add}
 	for i, arg := range args {
 		kind := w.tree.GetType(arg.ID()).Kind()
 		o := Operand{Type: numberTypes[kind], Outside: kind == types.DynKind && len(from[i].paths) > 0, Arg: w.argument(arg)}
@@ -47,7 +47,7 @@ func (w *walker) arithmetic(e ast.Expr, name string, args []ast.Expr, from [2]or
 		sum.Operands[i], sum.Numeric = o, sum.Numeric || o.Type != ""
 	}
 	if sum.Operands[0].Outside || sum.Operands[1].Outside {
-		w.Sums = append(w.Sums, sum)
+		w.Sums, w.lastSum = append(w.Sums, sum), e.ID()
 	}
 	return sum.Numeric
 }
