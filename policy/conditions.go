@@ -77,7 +77,7 @@ func (p *Policy) withConditions(a *verdict.Action, d verdict.Decision) verdict.D
 		m := merger{Conditions: &verdict.Conditions{}}
 		for _, r := range rules {
 			if err := m.add(r, a); err != nil {
-				d = r.decision
+				d = *r.decision
 				d.Verdict, d.Severity = verdict.Deny, max(d.Severity, severityOf[verdict.Deny])
 				d.Reason = fmt.Sprintf("Rule %s %v.", r.ID, err)
 				return d

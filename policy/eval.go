@@ -12,11 +12,7 @@ import (
 // [Rule.Fast]), to merge or work out conditions, and to word a new error.
 func (p *Policy) Eval(a *verdict.Action) verdict.Decision {
 	match, failed, err := p.tree.First(a)
-	d := &p.fallback
-	if match >= 0 {
-		d = &p.ranked[match].decision
-	}
-	if failed < 0 && (d.Verdict == verdict.Allow || d.Verdict == verdict.Deny) {
+	if d := &p.decisions[1+match]; failed < 0 && (d.Verdict == verdict.Allow || d.Verdict == verdict.Deny) {
 		return *d
 	}
 	return p.finish(a, &p.fallback, match, failed, err)
@@ -38,11 +34,11 @@ func (p *Policy) finish(a *verdict.Action, fallback *verdict.Decision, match, fa
 	}
 	d := *fallback
 	if match >= 0 {
-		d = p.ranked[match].decision
+		d = p.decisions[1+match]
 	}
 	if failed >= 0 {
 		r := p.ranked[failed]
-		broken := r.decision
+		broken := *r.decision
 		if broken.Verdict == verdict.Freeze {
 			broken.Verdict, broken.Freezes = verdict.Deny, verdict.PerSession
 		}

@@ -33,9 +33,10 @@ type Policy struct {
 	warnings []Problem
 
 	tree          *expr.Tree
-	ranked        []*rule // as the tree has them: strictest first, then in file order
-	written       []*rule // in file order
-	rules         []Rule  // of written
+	ranked        []*rule            // as the tree has them: strictest first, then in file order
+	decisions     []verdict.Decision // of the default, and then of ranked
+	written       []*rule            // in file order
+	rules         []Rule             // of written
 	fallback      verdict.Decision
 	hasConditions bool
 

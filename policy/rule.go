@@ -35,7 +35,7 @@ type Rule struct {
 
 // A rule is a Rule ready to decide.
 type rule struct {
-	decision verdict.Decision
+	decision *verdict.Decision
 	*Rule
 	when     *use
 	sets     []assignment        // those that depend on the call
@@ -147,11 +147,14 @@ func (c *compiler) rankRules() []*expr.Condition {
 }
 
 func (c *compiler) prepareDecisions() {
-	for _, r := range c.written {
+	c.decisions = make([]verdict.Decision, 1+len(c.ranked))
+	c.decisions[0] = c.fallback
+	for i, r := range c.ranked {
 		if r.Reason == "" {
 			r.Reason = describe(r.Rule, c.whenOf[r])
 		}
-		r.decision = verdict.Decision{
+		r.decision = &c.decisions[1+i]
+		*r.decision = verdict.Decision{
 			Verdict: r.Verdict, Severity: r.Severity, Freezes: r.Freezes,
 			Rule: r.ID, Reason: r.Reason, Category: r.Category, Policy: c.id,
 		}

@@ -152,7 +152,7 @@ func (n *node) checked(op operation) {
 	n.run = func(f *frame) value {
 		v := subject.run(f)
 		if holds, known := check.on(v); known {
-			return ofBool(holds)
+			return ofBool(holds != check.negated)
 		} else if v.isNaN() && check.how == inOrder {
 			return n.blame(op(f, v, fixed))
 		}

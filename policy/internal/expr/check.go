@@ -16,7 +16,8 @@ type check struct {
 	order   relation
 	limit   float64
 	prefix  string
-	set     *lookup[bool]
+	keys    []value
+	set     *lookup[bool] // of keys, unless there is just one
 	pattern *dfa
 }
 
@@ -33,7 +34,7 @@ const (
 // maxUncounted is the longest text that is matched without counting steps.
 const maxUncounted = 1 << 12
 
-// on reports whether v passes. It cannot tell for an error, a value of the
+// on reports whether v passes, negation aside. It cannot tell for an error, a value of the
 // wrong type, NaN, or a long text that needs its steps counted.
 func (c *check) on(v value) (holds, known bool) {
 	switch c.how {
@@ -46,12 +47,16 @@ func (c *check) on(v value) (holds, known bool) {
 		known = v.k == kString
 		holds = known && strings.HasPrefix(v.str(), c.prefix)
 	case inSet:
-		holds, known = c.set.get(v), v.k > kErr
+		if known = v.k > kErr; c.set != nil {
+			holds = c.set.get(v)
+		} else {
+			holds = sameKey(c.keys[0], v)
+		}
 	case fitsPattern:
 		known = v.k == kString && v.len() <= maxUncounted
 		holds = known && c.pattern.match(v.str())
 	}
-	return holds != c.negated, known
+	return holds, known
 }
 
 // checkOf returns the check that a call makes of its first operand, or nil.
@@ -64,11 +69,7 @@ func (c *compiler) checkOf(n *node) *check {
 		return &check{how: inOrder, order: r, limit: fixed.float()}
 	}
 	if keys := keysOf(n.op, fixed); keys != nil {
-		set := new(lookup[bool])
-		for _, key := range keys {
-			set.put(key, true)
-		}
-		return &check{how: inSet, set: set, negated: n.op == operators.NotEquals}
+		return among(keys, n.op == operators.NotEquals)
 	}
 	switch {
 	case fixed.k != kString:
@@ -80,4 +81,15 @@ func (c *compiler) checkOf(n *node) *check {
 		}
 	}
 	return nil
+}
+
+func among(keys []value, negated bool) *check {
+	c := &check{how: inSet, keys: keys, negated: negated}
+	if len(keys) != 1 {
+		c.set = new(lookup[bool])
+		for _, key := range keys {
+			c.set.put(key, true)
+		}
+	}
+	return c
 }

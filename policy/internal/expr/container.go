@@ -33,6 +33,18 @@ func ofMap[V any](m map[string]V) value { return value{k: kMap, x: goMap[V](m)} 
 
 func (s goSlice[V]) at(i, length int) value { return ofItem(&unsafe.Slice(s.first, length)[i]) }
 
+// items returns all of a list, to be read only.
+func (v value) items() []value {
+	if s, ok := v.x.(goSlice[value]); ok {
+		return unsafe.Slice(s.first, v.len())
+	}
+	items := make([]value, v.len())
+	for i := range items {
+		items[i] = v.at(i)
+	}
+	return items
+}
+
 func (m goMap[V]) len() int { return len(m) }
 
 func (m goMap[V]) get(_ *frame, key value) value {

@@ -5,7 +5,8 @@
 // once per evaluation. The closures cover common operations on JSON values
 // without allocating, and hand every other call to cel-go's own function. A
 // [Tree] also indexes many conditions by their equality, membership and prefix
-// tests, so that an action meets only those that could hold.
+// tests, so that an action meets only those that could hold. Where few are left,
+// their tests of one value are run together.
 //
 // # Meaning
 //

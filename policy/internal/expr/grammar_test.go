@@ -42,11 +42,13 @@ var grammar = map[byte]struct{ leaves, forms string }{
 		`dyn(<B>) | dyn(<S>) | dyn(<S>) | dyn(<N>) | dyn(<N>) | dyn(<L>) | dyn(<M>) | dyn(<T>) | <A>.s | <A>[<A>] | <O>.orValue(<A>)
 		| <O>.value() | (<A> + <A>) | dyn({"a": 1, "b": <A>, "a": 2}[<S>]) | dyn({1: "a", 2u: "b", true: "c"}[<A>])`},
 
-	// The tests that a tree forks on.
+	// The tests that a tree forks on, or sifts by.
 	'g': {leaves: `(<f> == <k>) | (<f> == <k>) | (<k> == <f>) | (<f> != <k>) | (<f> in [<k>, <k>, <k>]) | (<f> == <k> || <f> == <k>)
 		| (tool == <t>) | (tool == <t>) | (tool in [<t>, <t>]) | (tool == <t> || tool in [<t>]) | (agent.role == <t>) | <f>.startsWith(<x>)
 		| args.s.startsWith(<x>) | (args.s.startsWith(<x>) || args.s.startsWith(<x>)) | (<t> in session.labels) | (<k> in args.l)
-		| (<t> in carried || <t> in carried) | (<t> in args.m) | (args.n > <n>)`},
+		| (<t> in carried || <t> in carried) | (<t> in args.m) | (args.n > <n>) | (<f> <r> <n>) | (args.n <r> <n>)
+		| !(args.n <r> <n>) | has(args.n) | !has(facts.s) | (has(args.s) == <k>) | !args.b | !args.s.startsWith(<x>) | agent.role.startsWith(<x>)
+		| !(<f> in [<k>, <k>]) | !(args.s == <k> || args.s == <k>)`},
 	'f': {leaves: `args.s | args.s | args.n | args.n | args.b | args.m.s | facts.s | dyn(args.s.lowerAscii()) | dyn(args.?t.orValue("a"))`},
 	'k': {leaves: `<t> | <t> | <n> | <n> | true | false | null`},
 	't': {leaves: `"a" | "b" | "c" | "d" | "ab" | "pay" | ""`},

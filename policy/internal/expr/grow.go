@@ -13,8 +13,10 @@ const (
 	treeCopies = 100_000 // shared out evenly among the rules
 	minCopies  = 8
 	maxCopies  = 256
-	maxForks   = 8 // on one path
-	minForked  = 2 // rules that make a fork worth its lookup
+	maxForks   = 8  // on one path
+	minForked  = 2  // rules that make a fork worth its lookup
+	maxAlike   = 16 // rules that can do without one
+	maxPlaces  = 4  // of which they ask
 )
 
 // A Grower compiles the conditions of one Tree.
@@ -57,9 +59,8 @@ func (g *Grower) Tree(conditions []*Condition) *Tree {
 			if c.terms == nil {
 				c.terms = termsOf(c.root)
 			}
-			drafts[i].terms = c.terms
+			drafts[i].whole, drafts[i].terms = c.root, c.terms
 		}
-		drafts[i].whole = drafts[i].remainder()
 	}
 	t.root = grow(drafts, 0)
 	return t
@@ -68,7 +69,7 @@ func (g *Grower) Tree(conditions []*Condition) *Tree {
 // A draft is a rule on its way down the tree.
 type draft struct {
 	index  int
-	whole  rule
+	whole  *node
 	terms  []term // that no fork above has settled
 	copies int    // that it may yet become
 }
@@ -151,18 +152,34 @@ func (g *group) worth() float64 {
 
 func grow(drafts []draft, depth int) branch {
 	var b branch
-	if len(drafts) >= minForked && depth < maxForks {
+	if len(drafts) >= minForked && depth < maxForks && !alike(drafts) {
 		var groups []*group
 		groups, drafts = partition(drafts)
 		for _, g := range groups {
 			b.forks = append(b.forks, g.fork(depth))
 		}
 	}
-	b.rules = make([]rule, len(drafts))
-	for i, d := range drafts {
-		b.rules[i] = d.remainder()
-	}
+	b.sieve = sieveOf(drafts)
 	return b
+}
+
+// alike reports whether the rules are so few, and ask of so few places, that a
+// sieve is quicker than forks.
+func alike(drafts []draft) bool {
+	if len(drafts) > maxAlike {
+		return false
+	}
+	places := map[place]bool{}
+	for _, d := range drafts {
+		for _, t := range d.terms {
+			if p := probeOf(t.node); p.fitsColumn() {
+				places[p.place] = true
+			} else if t.keys != nil {
+				return false
+			}
+		}
+	}
+	return len(places) <= maxPlaces
 }
 
 // partition puts each rule in the best of its groups, or among the rest.
@@ -217,7 +234,7 @@ func (g *group) fork(depth int) fork {
 	var buckets []*bucket
 	var byKey lookup[*bucket]
 	for i, d := range g.members {
-		k.whole[i] = d.whole
+		k.whole[i] = rule{index: d.index, whole: d.whole}
 		at := g.terms[i]
 		keys := d.terms[at].keys
 		d.terms, d.copies = slices.Concat(d.terms[:at], d.terms[at+1:]), d.copies/len(keys)
@@ -242,13 +259,4 @@ func (g *group) fork(depth int) fork {
 	}
 	k.prefixes.link()
 	return k
-}
-
-// remainder returns the rule of the terms that are left.
-func (d draft) remainder() rule {
-	r := rule{d.index, make([]probe, len(d.terms))}
-	for i, t := range d.terms {
-		r.terms[i] = probeOf(t.node)
-	}
-	return r
 }

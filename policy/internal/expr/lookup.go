@@ -25,17 +25,26 @@ func keysOf(op string, fixed value) []value {
 	case op == operators.Equals || op == operators.NotEquals:
 		keys = []value{fixed}
 	case op == operators.In && fixed.k == kList:
-		for i := range fixed.len() {
-			keys = append(keys, fixed.at(i))
-		}
+		keys = fixed.items()
 	}
-	if slices.ContainsFunc(keys, func(key value) bool { return !key.canLookUp() }) {
+	if len(keys) == 0 || slices.ContainsFunc(keys, func(key value) bool { return !key.canLookUp() }) {
 		return nil
 	}
 	return keys
 }
 
-// put adds a key, or repeats one with the same value.
+// sameKey reports whether a lookup that holds key would find it by v.
+func sameKey(key, v value) bool {
+	switch key.k {
+	case kString:
+		return v.k == kString && v.str() == key.str()
+	case kBool:
+		return v.is(key.n != 0)
+	default:
+		return v.number() && v.float() == key.float()
+	}
+}
+
 func (l *lookup[T]) put(key value, v T) {
 	switch key.k {
 	case kBool:

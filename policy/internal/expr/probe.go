@@ -25,7 +25,6 @@ const (
 
 // read returns kUnset for a missing key, and for nowhere.
 func (p *place) read(a *verdict.Action) value {
-	from := a.Args
 	switch p.in {
 	case nowhere:
 		return value{}
@@ -33,11 +32,8 @@ func (p *place) read(a *verdict.Action) value {
 		return ofString(a.Tool)
 	case inRole:
 		return ofString(a.Agent.Role)
-	case inFacts:
-		from = a.Facts
-	case inArgs:
 	}
-	switch v, ok := from[p.key]; {
+	switch v, ok := p.entry(a); {
 	case p.presence:
 		return ofBool(ok)
 	case ok:
@@ -46,13 +42,26 @@ func (p *place) read(a *verdict.Action) value {
 	return value{}
 }
 
+// entry looks up a place in the arguments or the facts.
+func (p *place) entry(a *verdict.Action) (v any, ok bool) {
+	from := a.Args
+	if p.in == inFacts {
+		from = a.Facts
+	}
+	v, ok = from[p.key]
+	return v, ok
+}
+
 // A probe is a term of a rule. Most are a check of a place, and need their node
 // only for what the check cannot tell.
 type probe struct {
 	place
-	check
-	node *node
+	*check
+	negated bool // by the check itself, or by a ! around it
+	node    *node
 }
+
+var truth = &check{how: isTrue}
 
 func probeOf(n *node) probe {
 	switch {
@@ -60,10 +69,14 @@ func probeOf(n *node) probe {
 		p := probeOf(n.args[0])
 		p.negated, p.node = !p.negated, n
 		return p
+	case n.op == operators.LogicalOr:
+		if t := termOf(n); t.keys != nil && t.by == byValue && t.subject.place.in != nowhere && len(t.keys) <= maxKeys {
+			return probe{t.subject.place, among(t.keys, false), false, n}
+		}
 	case n.check == nil:
-		return probe{place: n.place, node: n}
-	case n.check.how == fitsPattern && n.shared(): // the frame remembers it
-		return probe{node: n}
+		return probe{n.place, truth, false, n}
+	case n.check.how != fitsPattern || !n.shared(): // the frame remembers a shared one
+		return probe{n.args[0].raw().place, n.check, n.check.negated, n}
 	}
-	return probe{n.args[0].raw().place, *n.check, n}
+	return probe{check: truth, node: n}
 }

@@ -48,37 +48,43 @@ func (s *search) finish() {
 
 func (s *search) visit(a *verdict.Action, b *branch) {
 	for i := range b.forks {
-		k := &b.forks[i]
-		if k.first >= s.match {
-			continue
-		}
-		v := k.place.read(a)
-		if v.k == kUnset {
-			v = k.subject.run(s.open(a))
-		}
-		switch {
-		case k.by == byValue && v.k == kString: // the commonest case, with a call less
-			if next := k.exact.strings.get(v.str()); next != nil {
+		switch k := &b.forks[i]; {
+		case k.first >= s.match:
+		case k.place.in != inTool || k.by != byValue:
+			s.follow(a, k)
+		default: // the commonest case, with fewer calls
+			if next := k.exact.strings.get(a.Tool); next != nil && next.forks == nil {
+				s.sift(a, &next.sieve)
+			} else if next != nil {
 				s.visit(a, next)
 			}
-		case v.k == kErr:
-			s.try(a, k.whole, true)
-		case k.by == byValue:
-			if next := k.exact.get(v); next != nil {
-				s.visit(a, next)
-			}
-		case k.by == byPrefix && v.k == kString:
-			for j := k.prefixes.longest(v.str()); j >= 0; j = k.prefixes[j].shorter {
-				s.visit(a, &k.prefixes[j].branch)
-			}
-		case k.by == byPrefix:
-			s.try(a, k.whole, true)
-		default:
-			s.visitItems(a, k, v)
 		}
 	}
-	if len(b.rules) > 0 {
-		s.try(a, b.rules, false)
+	if b.all != 0 {
+		s.sift(a, &b.sieve)
+	}
+}
+
+func (s *search) follow(a *verdict.Action, k *fork) {
+	v := k.place.read(a)
+	if v.k == kUnset {
+		v = k.subject.run(s.open(a))
+	}
+	switch {
+	case v.k == kErr:
+		s.try(a, k.whole, true)
+	case k.by == byValue:
+		if next := k.exact.get(v); next != nil {
+			s.visit(a, next)
+		}
+	case k.by == byPrefix && v.k == kString:
+		for j := k.prefixes.longest(v.str()); j >= 0; j = k.prefixes[j].shorter {
+			s.visit(a, &k.prefixes[j].branch)
+		}
+	case k.by == byPrefix:
+		s.try(a, k.whole, true)
+	default:
+		s.visitItems(a, k, v)
 	}
 }
 
@@ -109,31 +115,35 @@ func (s *search) visitItems(a *verdict.Action, k *fork, list value) {
 // try runs the rules that could still change the outcome. A doomed rule has a
 // term that fails: it is false if another term is, and fails otherwise.
 func (s *search) try(a *verdict.Action, rules []rule, doomed bool) {
-next:
 	for _, r := range rules {
 		if r.index >= s.match || doomed && r.index >= s.failed {
 			return
 		}
-		var f *frame
-		var failure value
-		for i := range r.terms {
-			term := &r.terms[i]
-			if holds, known := term.on(term.read(a)); known && holds {
-				continue
-			} else if known {
-				continue next
-			}
-			if f == nil {
-				f = s.open(a)
-			}
-			if v := term.node.run(f); v.is(false) {
-				continue next
-			} else if v.k != kBool && failure.k == kUnset {
-				failure = term.node.notA(notBool, v)
-			}
-		}
-		s.note(r.index, failure)
+		s.run(a, r.index, probe{check: truth, node: r.whole})
 	}
+}
+
+// run works out a rule from the terms that it still depends on.
+func (s *search) run(a *verdict.Action, index int, terms ...probe) {
+	var f *frame
+	var failure value
+	for i := range terms {
+		term := &terms[i]
+		if holds, known := term.on(term.read(a)); known && holds != term.negated {
+			continue
+		} else if known {
+			return
+		}
+		if f == nil {
+			f = s.open(a)
+		}
+		if v := term.node.run(f); v.is(false) {
+			return
+		} else if v.k != kBool && failure.k == kUnset {
+			failure = term.node.notA(notBool, v)
+		}
+	}
+	s.note(index, failure)
 }
 
 // note records a rule that holds or, with a failure, fails.

@@ -6,6 +6,8 @@ import (
 	"unsafe"
 )
 
+const word = 8 // bytes
+
 // A stringMap is a hash table that settles a short key from its slot alone,
 // without a call or a visit to the stored key's bytes. Its hash needs no secret
 // seed, as only a policy adds keys.
@@ -32,30 +34,28 @@ func (m *stringMap[T]) put(key string, v T) {
 			}
 		}
 	}
-	s, head, tail := m.find(key)
+	m.longest = max(m.longest, len(key))
+	_, s, head, tail := m.find(key)
 	if !s.used {
 		m.size++
 	}
-	*s, m.longest = slot[T]{head, tail, key, true, v}, max(m.longest, len(key))
+	*s = slot[T]{head, tail, key, true, v}
 }
 
 // get returns the zero T for a key that is not there.
 func (m *stringMap[T]) get(key string) (v T) {
-	if len(key) <= m.longest && m.size > 0 {
-		s, _, _ := m.find(key)
-		v = s.value
-	}
+	v, _, _, _ = m.find(key)
 	return v
 }
 
-// find returns the slot that holds key or is free for it, and the key's ends.
-func (m *stringMap[T]) find(key string) (s *slot[T], head, tail uint64) {
-	const (
-		word   = 8
-		golden = 0x9e3779b97f4a7c15 // spreads keys that differ little
-	)
+// find returns the key's value, the slot that holds it or is free for it, and its
+// ends. It does all the work, so that get is inlined.
+func (m *stringMap[T]) find(key string) (v T, s *slot[T], head, tail uint64) {
+	const golden = 0x9e3779b97f4a7c15 // spreads keys that differ little
 	b, n, le := unsafe.Slice(unsafe.StringData(key), len(key)), len(key), binary.LittleEndian
 	switch {
+	case n > m.longest || m.slots == nil:
+		return v, nil, 0, 0
 	case n >= word:
 		head, tail = le.Uint64(b), le.Uint64(b[n-word:])
 	case n >= word/2:
@@ -63,14 +63,14 @@ func (m *stringMap[T]) find(key string) (s *slot[T], head, tail uint64) {
 	case n > 0:
 		head, tail = uint64(b[0]), uint64(b[n/2])<<8|uint64(b[n-1])
 	}
-	hash := fold(head+uint64(n), golden)
+	hash := head ^ golden
 	for i := word; i < n-word; i += word {
-		hash = fold(hash^le.Uint64(b[i:]), golden)
+		hash = fold(hash, golden) ^ le.Uint64(b[i:])
 	}
-	for i := fold(hash^tail, golden) * golden >> 32; ; i++ {
+	for i := fold(hash, tail+uint64(n)+golden); ; i++ {
 		s = &m.slots[i&uint64(len(m.slots)-1)]
-		if !s.used || (s.head^head)|(s.tail^tail)|uint64(len(s.key)^n) == 0 && (n <= 2*word || s.key == key) {
-			return s, head, tail
+		if (s.head^head)|(s.tail^tail)|uint64(len(s.key)^n) == 0 && (n <= 2*word || s.key == key) || !s.used {
+			return s.value, s, head, tail
 		}
 	}
 }

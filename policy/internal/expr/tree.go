@@ -15,13 +15,14 @@ type Tree struct {
 // A branch holds the conditions that the tests on the way to it have not ruled out.
 type branch struct {
 	forks []fork
-	rules []rule // those that no fork takes
+	sieve // of those that no fork takes
 }
 
-// A rule is a condition, or what is left of it. Lists of rules are in order.
+// A rule is a condition. Lists of rules are in order.
 type rule struct {
 	index int
-	terms []probe // all of which must hold
+	whole *node
+	rest  []probe // its terms that no fork or column settles
 }
 
 // A fork sorts rules by what they ask of one subject.
@@ -32,7 +33,7 @@ type fork struct {
 	first    int // the lowest index below
 	prefixes prefixes
 	exact    lookup[*branch]
-	whole    []rule // every rule below, whole, for a subject that cannot be looked up
+	whole    []rule // every rule below, for a subject that cannot be looked up
 }
 
 // A test is a sort of question that a fork can answer for many rules at once.

@@ -78,7 +78,10 @@ func TestSharedTestsRunOnce(t *testing.T) {
 
 // measure returns how many rules a branch stores, and the most that one leaf runs.
 func (b *branch) measure() (stored, leaf int) {
-	stored, leaf = len(b.rules), len(b.rules)
+	for s := &b.sieve; s != nil; s = s.more {
+		leaf += len(s.rules)
+	}
+	stored = leaf
 	for _, k := range b.forks {
 		stored += len(k.whole)
 		var below []*branch
