@@ -134,14 +134,6 @@ func TestASenderHasTheLabelsOfAnOpenSubAgent(t *testing.T) {
 	clerk.refuses("post", `{"text": "reworded"}`, verdict.Escalate, "guard:exposure")
 }
 
-func TestALabelThatIsReleasedFirstDoesNotReachTheSender(t *testing.T) {
-	clerk := newDesk(t, teamPolicy)
-	reader := clerk.sub("", "worker")
-	reader.runs("payroll", `{}`, payslip)
-	require.NoError(t, reader.session.Release(reader.ctx, "pay-data", "its answer is a total"))
-	clerk.runs("post", `{}`, "")
-}
-
 func TestASubAgentThatIsStartedAgainStillReportsToItsSender(t *testing.T) {
 	clerk := newDesk(t, teamPolicy)
 	require.NoError(t, clerk.sub("w", "worker").session.Close())
@@ -263,19 +255,6 @@ func TestASenderThatIsStartedAgainHasTheLabelsOfAnOpenSubAgent(t *testing.T) {
 	again := clerk.at(t.Context(), clerk.Gate, enforce.SessionConfig{ID: "chat-1", Agent: "clerk-1", Role: "clerk"})
 	reader.runs("payroll", `{}`, payslip)
 	again.refuses("post", leak, verdict.Deny, "guard:leak")
-}
-
-func TestASenderIsStoredWithTheLabelsOfAnOpenSubAgent(t *testing.T) {
-	for _, wholeGate := range []bool{false, true} {
-		clerk := newDesk(t, teamPolicy)
-		clerk.sub("", "worker").runs("payroll", `{}`, payslip)
-		if wholeGate {
-			require.NoError(t, clerk.Close())
-		} else {
-			require.NoError(t, clerk.session.Close())
-		}
-		openDesk(t, clerk.config).refuses("post", leak, verdict.Deny, "guard:leak")
-	}
 }
 
 func TestARefusedRoleIsToldWhatThereIs(t *testing.T) {

@@ -117,12 +117,13 @@ func TestReceiverShedsNothingByStartingItselfAgain(t *testing.T) {
 }
 
 func TestResultBringsLabelsBack(t *testing.T) {
-	clerk := newDesk(t, teamPolicy)
+	clerk := newDesk(t, teamPolicy).in(enforce.SessionConfig{}) // without an id, nothing else does
 	worker := clerk.at(t.Context(), open(t, clerk.config), enforce.SessionConfig{Agent: "worker-1", Token: clerk.handoff(enforce.Handoff{})})
 	worker.runs("payroll", `{}`, payslip)
 	receipt, err := worker.session.Result(worker.ctx, []byte("done"))
 	require.NoError(t, err)
 
+	assert.Empty(t, clerk.session.Labels())
 	_, err = clerk.session.Receive(clerk.ctx, receipt, []byte("changed"))
 	refusal(t, err, verdict.Deny, "guard:session")
 	from, err := clerk.session.Receive(clerk.ctx, receipt, []byte("done"))

@@ -54,11 +54,10 @@ type Session struct {
 	lineage []budget.Owner // the session, then each ancestor up to the root
 	recent  recent.Calls
 
-	named  bool         // whether it can be started again
-	sender *Session     // who handed over the work, if that was in this process
-	home   *session.Key // the same for a named sender, which outlasts the process
-	// stopReporting lets go of the sender's memory, which gets the session's labels.
-	stopReporting func()
+	named   bool          // whether it can be started again
+	sender  *Session      // who handed over the work, if that was in this process
+	homes   []session.Key // the named ones among all above it, which outlast the process
+	endWork func()        // see workFor
 
 	closed atomic.Bool
 	freed  atomic.Bool
@@ -127,13 +126,13 @@ func (s *Session) ID() string { return s.id }
 func (s *Session) Stop() { s.closed.Store(true) }
 
 // Close ends the session. What it has spent and seen is kept for when it is
-// started again. A session that was started on another's context leaves its
-// labels with that one: if Close fails, do not pass on its answer.
+// started again. Its senders got each label as it gained it, and now get those
+// that they have released meanwhile: if Close fails, do not pass on its answer.
 func (s *Session) Close() error {
 	if s.Stop(); s.freed.Swap(true) {
 		return nil
 	}
-	err := s.handBack(context.Background())
+	err := s.memory.HandBack(context.Background())
 	if err != nil {
 		err = fmt.Errorf("bringing the session's labels back: %w", err)
 	}
@@ -141,35 +140,11 @@ func (s *Session) Close() error {
 }
 
 func (s *Session) closeMemory() error {
-	if s.stopReporting != nil {
-		defer s.stopReporting()
+	if s.endWork != nil {
+		defer s.endWork()
 	}
 	if s.memory == nil {
 		return nil
 	}
 	return s.memory.Close()
-}
-
-// handBack gives the session's labels to its sender. One that has closed can no
-// longer pass them up, so they go on to the first that is still open.
-func (s *Session) handBack(ctx context.Context) (err error) {
-	if len(s.memory.Labels()) == 0 {
-		return nil
-	}
-	for at := s; at != nil; at = at.sender {
-		if at.sender != nil && !at.sender.closed.Load() {
-			err = errors.Join(err, s.memory.HandBack(ctx, at.sender.memory))
-			if !at.sender.closed.Load() {
-				break
-			}
-		}
-		if at.home == nil {
-			continue
-		}
-		memory, openErr := s.gate.memories.Open(ctx, *at.home, session.Options{})
-		if err = errors.Join(err, openErr); openErr == nil {
-			err = errors.Join(err, s.memory.HandBack(ctx, memory), memory.Close())
-		}
-	}
-	return err
 }

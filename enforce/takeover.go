@@ -31,17 +31,33 @@ func (s *Session) takeOver(ctx context.Context, e *edition.Edition, given facts.
 	if st.grant, err = from.grant.Delegate(ctx, l, s.key); err != nil {
 		return err
 	}
-	if err := s.inherit(ctx); err != nil {
+	if err := s.workFor(ctx, s.sender.homesBelow()); err != nil {
+		return err
+	}
+	if err := s.memory.Inherit(ctx, s.sender.memory); err != nil {
 		return err
 	}
 	return s.settleIn(ctx, "handoff", st, given)
 }
 
-// inherit gives the session what its sender knows. From then on the sender has
-// the session's labels whenever it acts, since it may have seen its answer.
-func (s *Session) inherit(ctx context.Context) error {
-	s.stopReporting = s.memory.ReportTo(s.sender.memory)
-	return s.memory.Inherit(ctx, s.sender.memory)
+// workFor has the session's labels stored with all above it as it gains them,
+// since they may see its answer at any time.
+func (s *Session) workFor(ctx context.Context, homes []session.Key) (err error) {
+	var sender *session.Session
+	if s.sender != nil {
+		sender = s.sender.memory
+	}
+	s.homes = homes
+	s.endWork, err = s.memory.WorkFor(ctx, sender, homes)
+	return err
+}
+
+// homesBelow returns the homes of a session to which s hands work.
+func (s *Session) homesBelow() []session.Key {
+	if !s.named {
+		return s.homes
+	}
+	return append(slices.Clip(s.homes), s.memoryKey())
 }
 
 // A handed is what a named session keeps of its handoff, so that starting it
@@ -50,7 +66,8 @@ type handed struct {
 	Version int             `json:"version"`
 	Grant   []byte          `json:"grant"`
 	Facts   json.RawMessage `json:"facts,omitempty"`
-	Home    *session.Key    `json:"home,omitempty"`
+	Home    *session.Key    `json:"home,omitempty"` // only read: it counts as one of Homes
+	Homes   []session.Key   `json:"homes,omitempty"`
 }
 
 // settleIn completes a session whose grant came from another, who had these facts.
@@ -60,9 +77,6 @@ func (s *Session) settleIn(ctx context.Context, how string, st *standing, given 
 	if len(links) > 1 {
 		s.parent = links[len(links)-2].Session
 	}
-	if s.sender != nil && s.sender.named {
-		s.home = new(s.sender.memoryKey())
-	}
 	if s.facts, err = s.facts.Under(given); err != nil {
 		return err
 	}
@@ -70,7 +84,7 @@ func (s *Session) settleIn(ctx context.Context, how string, st *standing, given 
 	if err := s.logGrant(how, st, &links[len(links)-1]); err != nil || !s.named {
 		return err
 	}
-	kept := handed{Version: 1, Facts: given.JSON, Home: s.home}
+	kept := handed{Version: 1, Facts: given.JSON, Homes: s.homes}
 	if kept.Grant, err = st.grant.Record(); err != nil {
 		return err
 	}
@@ -94,15 +108,11 @@ func (s *Session) resume(ctx context.Context, e *edition.Edition, record []byte)
 	if err != nil {
 		return err
 	}
-	if s.home = kept.Home; s.home != nil {
-		home, err := s.gate.memories.Open(ctx, *s.home, session.Options{})
-		if err != nil {
-			return err
-		}
-		s.stopReporting = s.memory.ReportTo(home)
-		if err := home.Close(); err != nil {
-			return err
-		}
+	if kept.Home != nil {
+		kept.Homes = append(kept.Homes, *kept.Home)
+	}
+	if err := s.workFor(ctx, kept.Homes); err != nil {
+		return err
 	}
 	return s.settleIn(ctx, "grant", &standing{Reach: e.ReachOf(grant.Links()), under: e, grant: grant}, given)
 }

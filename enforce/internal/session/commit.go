@@ -12,7 +12,8 @@ import (
 )
 
 // Learn gives the session the labels, fingerprints content under them, and
-// remembers the memories. It takes one commit, or none if nothing is new.
+// remembers the memories. Those that it works for get the labels and fingerprints
+// too. It takes one commit for each stored session to which something is new.
 //
 // If the store fails, Learn returns the error, but calls in this process see
 // what was learnt, and the manager goes on trying to store it.
@@ -22,15 +23,12 @@ func (s *Session) Learn(ctx context.Context, origin taint.Origin, labels []strin
 	}
 	values, err := valuesOf(memories)
 	index := s.manager.prints.Index(content, origin, labels...)
-	return errors.Join(err, s.take(ctx, change{labels: slices.Clone(labels), index: index, values: values}, nil))
+	return errors.Join(err, s.take(ctx, change{labels: slices.Clone(labels), index: index, values: values}))
 }
 
 // Release drops a label and its fingerprints, in every process. If it fails, the
 // label may still be there.
 func (s *Session) Release(ctx context.Context, label string) error {
-	if err := s.gather(ctx); err != nil {
-		return err
-	}
 	return s.commit(ctx, change{release: &label})
 }
 
@@ -127,7 +125,7 @@ func (s *Session) adopt(r store.Reader) error {
 	s.stored, s.pending = now, append(rescue, s.pending...)
 	s.show(now.after(s.pending).state)
 	if len(now.state.labels) > 0 {
-		s.announce(nil)
+		s.news.Add(1)
 	}
 	s.retryLater()
 	return nil

@@ -54,24 +54,21 @@ func (st *state) share(what Share) change {
 // Inherit adds all that from has now to s, as Learn does. The two share the memory
 // of the fingerprints.
 func (s *Session) Inherit(ctx context.Context, from *Session) error {
-	return errors.Join(from.gather(ctx), s.inherit(ctx, from, Everything))
-}
-
-func (s *Session) inherit(ctx context.Context, from *Session, what Share) error {
 	// What is known here is passed on even if the store cannot say whether there is more.
 	st, err := from.latest(ctx)
-	return errors.Join(err, s.take(ctx, st.share(what), from))
+	return errors.Join(err, s.take(ctx, st.share(Everything)))
 }
 
-// take adds c, which comes from source if that is not nil.
-func (s *Session) take(ctx context.Context, c change, source *Session) error {
+// take adds c, and gives its labels to those that s works for.
+func (s *Session) take(ctx context.Context, c change) error {
 	if !c.adds() {
 		return nil
 	}
-	if len(c.labels) > 0 {
-		defer s.announce(source)
+	err := s.commit(ctx, c)
+	if len(c.labels) == 0 {
+		return err
 	}
-	return s.commit(ctx, c)
+	return errors.Join(err, tell(ctx, s.above(), c))
 }
 
 func (s *Session) latest(ctx context.Context) (_ *state, err error) {
@@ -85,9 +82,6 @@ func (s *Session) latest(ctx context.Context) (_ *state, err error) {
 // are now, so that any process can import them for at least the time keep. It
 // takes no commit if there are none, or if a recent export still serves.
 func (s *Session) Export(ctx context.Context, keep time.Duration) (Ref, error) {
-	if err := s.gather(ctx); err != nil {
-		return Ref{}, err
-	}
 	st, err := s.latest(ctx)
 	if err != nil || len(st.labels) == 0 && len(st.values) == 0 {
 		return Ref{}, err
@@ -113,7 +107,7 @@ func (s *Session) Import(ctx context.Context, ref Ref, what Share) error {
 	}
 	c := st.share(what)
 	c.labels = slices.Concat(c.labels, ref.Labels)
-	return errors.Join(err, s.take(ctx, c, nil))
+	return errors.Join(err, s.take(ctx, c))
 }
 
 func (m *Manager) writeExport(ctx context.Context, st *state, ttl time.Duration) (_ export, err error) {

@@ -20,7 +20,6 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -63,7 +62,6 @@ type Manager struct {
 	mu    sync.Mutex // never held while the store is in use
 	open  map[string]*Session
 	dirty []*Session
-	gains uint64 // see kin
 }
 
 // NewManager returns a manager that keeps sessions in st, which must encrypt its values.
@@ -84,15 +82,14 @@ func NewManager(st store.Store, secret [32]byte) *Manager {
 }
 
 // Close writes what is behind. Call it before the store's Close.
-func (m *Manager) Close() (err error) {
+func (m *Manager) Close() error {
 	m.stop()
 	m.worker.Wait()
 	for _, s := range m.sessions() {
-		err = errors.Join(err, s.gather(context.Background()))
 		s.unwatched.Store(true)
 	}
 	m.unwatch()
-	return errors.Join(err, m.flushDirty(context.Background()))
+	return m.flushDirty(context.Background())
 }
 
 // Open returns the session as it was left, or a new one. Opens of one key share
@@ -126,10 +123,7 @@ func (m *Manager) forget(s *Session, opens int) {
 	defer s.mu.Unlock()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if s.opens -= opens; s.opens == 0 && opens > 0 {
-		s.leave()
-	}
-	if s.opens <= 0 && !s.behind() && m.open[s.id] == s {
+	if s.opens -= opens; s.opens <= 0 && !s.behind() && m.open[s.id] == s {
 		delete(m.open, s.id)
 		s.unwatched.Store(true)
 	}

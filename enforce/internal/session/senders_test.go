@@ -11,53 +11,57 @@ import (
 	"github.com/stilegate/stilegate/store"
 )
 
-// worksFor is a handoff that does not keep the sender open.
 func worksFor(t *testing.T, s, sender *Session) *Session {
-	s.ReportTo(sender)()
+	done, err := s.WorkFor(t.Context(), sender, nil)
+	require.NoError(t, err)
+	done()
 	require.NoError(t, s.Inherit(t.Context(), sender))
 	return s
 }
 
-func TestSendersTakeOnLabelsBeforeTheyNextAct(t *testing.T) {
-	p := start(t, store.NewMemory())
+func TestSendersGetEachLabelAsItIsGained(t *testing.T) {
+	shared := store.NewMemory()
+	p := start(t, shared)
 	top := p.resume(chat)
 	require.NoError(t, learn(t, top, "own", 1))
 	middle := worksFor(t, p.ephemeral(), top)
 	low := worksFor(t, p.ephemeral(), middle)
 	require.NoError(t, top.Release(t.Context(), "own"))
-	assert.Empty(t, look(t, top).Labels, "what was only inherited does not come back")
-
 	require.NoError(t, middle.Close())
-	require.NoError(t, low.Release(t.Context(), "own"))
-	require.NoError(t, learn(t, low, "cleared", 2))
-	require.NoError(t, low.Release(t.Context(), "cleared"))
-	require.NoError(t, learn(t, low, "found", 3, owner("A1", "jane")))
-	assert.Equal(t, []string{"found"}, top.Labels())
+
+	before := p.commits.Load()
+	for range 2 {
+		require.NoError(t, learn(t, low, "found", 3, owner("A1", "jane")))
+	}
+	assert.Equal(t, before+1, p.commits.Load())
+	for _, s := range []*Session{top, start(t, shared).resume(chat)} {
+		assert.Equal(t, []string{"found"}, s.Labels(), "what was only inherited does not come back yet")
+		assert.True(t, carries(t, s, 3))
+		assert.Empty(t, owners(t, s))
+	}
 
 	p.down.Store(true)
-	require.ErrorIs(t, top.Fill(t.Context(), nil, nil), errBroken)
+	require.ErrorIs(t, learn(t, low, "second", 4), errBroken)
 	p.down.Store(false)
-	assert.True(t, carries(t, top, 3))
-	assert.Empty(t, owners(t, top))
+	require.NoError(t, low.HandBack(t.Context()))
+	assert.Equal(t, []string{"found", "own", "second"}, start(t, shared).resume(chat).Labels())
+}
 
-	require.NoError(t, learn(t, low, "second", 4))
-	assert.True(t, carries(t, worksFor(t, p.ephemeral(), top), 4), "a sibling starts with it")
-	require.NoError(t, learn(t, low, "third", 5))
-	ref, err := top.Export(t.Context(), 0)
-	require.NoError(t, err)
-	assert.Contains(t, ref.Labels, "third")
-
-	require.NoError(t, learn(t, low, "last", 6))
-	require.NoError(t, low.HandBack(t.Context(), top))
-	require.NoError(t, low.Close())
-	assert.Empty(t, top.news)
+func TestWhatAnotherProcessAddsToAWorkerReachesItsSender(t *testing.T) {
+	shared := store.NewMemory()
+	p := start(t, shared)
+	sender := p.ephemeral()
+	worker := worksFor(t, p.resume(chat), sender)
+	require.NoError(t, learn(t, start(t, shared).resume(chat), "far", 1))
+	look(t, worker)
+	assert.True(t, carries(t, sender, 1))
 }
 
 func TestALabelThatComesWhileAWorkerClosesIsNotLost(t *testing.T) {
 	p := start(t, store.NewMemory())
 	sender := p.ephemeral()
 	worker := worksFor(t, p.ephemeral(), sender)
-	require.NoError(t, worker.HandBack(t.Context(), sender))
+	require.NoError(t, worker.HandBack(t.Context()))
 	require.NoError(t, learn(t, worker, "late", 1))
 	require.NoError(t, worker.Close())
 	assert.True(t, carries(t, sender, 1))
@@ -73,7 +77,7 @@ func TestWhatAWorkerKnewBeforeReachesEachSender(t *testing.T) {
 		assert.True(t, carries(t, sender, 1))
 		require.NoError(t, sender.Close())
 	}
-	assert.Len(t, worker.senders, 1)
+	assert.Len(t, worker.jobs, 1)
 }
 
 func TestSessionsThatWorkForEachOther(t *testing.T) {

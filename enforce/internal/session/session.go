@@ -2,7 +2,6 @@ package session
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"sync"
 	"sync/atomic"
@@ -22,7 +21,7 @@ type Session struct {
 	readers      atomic.Int32          // between Fill and Done
 	othersCounts atomic.Int32          // writes of the counts by others, not yet read
 	unwatched    atomic.Bool           // closed, though a call may still be ending
-	hasNews      atomic.Bool           // see kin
+	news         atomic.Int32          // readings of labels from the store that its senders may lack
 
 	// mu is never held while the store is in use.
 	mu      sync.Mutex
@@ -37,7 +36,7 @@ type Session struct {
 	manager *Manager
 	id      string // in the store's keys; empty if the session is ephemeral
 	opens   int    // guarded by manager.mu
-	kin
+	jobs    []*job // likewise
 
 	writing sync.Mutex
 	loaded  bool
@@ -69,7 +68,7 @@ func (s *Session) ephemeral() bool { return s.id == "" }
 func (s *Session) Close() error {
 	var err error
 	if !s.ephemeral() {
-		err = errors.Join(s.gather(context.Background()), s.manager.flush(context.Background(), []*Session{s}))
+		err = s.manager.flush(context.Background(), []*Session{s})
 	}
 	s.manager.forget(s, 1)
 	return err
@@ -81,13 +80,13 @@ func (s *Session) Close() error {
 // The caller must not change what it gets, and unless Fill fails must call
 // [Session.Done] once it has finished with Calls. No lock is held in between.
 func (s *Session) Fill(ctx context.Context, to *verdict.Session, names []string) error {
-	if s.hasNews.Load() {
-		if err := s.gather(ctx); err != nil {
+	if s.stale() {
+		if err := s.refresh(ctx); err != nil {
 			return err
 		}
 	}
-	if s.stale() {
-		if err := s.refresh(ctx); err != nil {
+	if s.news.Load() > 0 {
+		if err := s.passOnNews(ctx); err != nil {
 			return err
 		}
 	}
@@ -114,6 +113,9 @@ func (s *Session) Fill(ctx context.Context, to *verdict.Session, names []string)
 
 // Done ends a [Session.Fill].
 func (s *Session) Done() { s.readers.Add(-1) }
+
+// Labels returns the session's labels, sorted. The caller must not change them.
+func (s *Session) Labels() []string { return s.view.Load().labels }
 
 // Record returns what [Session.SetRecord] last stored. The caller must not change it.
 func (s *Session) Record() []byte { return s.view.Load().record }
