@@ -15,6 +15,9 @@ type Hook struct {
 	// Paths returns the files that the arguments may name. guard:self denies the
 	// call if one is the gate's own.
 	Paths func(args map[string]any) []string
+	// Folders returns those that the tool may move, copy, remove or search with
+	// all that is in them. guard:self denies the call if one holds such a file.
+	Folders func(args map[string]any) []string
 	// Meanings returns the absolute paths that the tool could take a path for, if
 	// it may not start at Config.Root. What the call reads or writes must be
 	// within its scope in each meaning too.
@@ -47,13 +50,18 @@ func (c *call) vet() {
 
 func (c *call) guardHookPaths() {
 	for _, hook := range c.hooks {
-		if hook.Paths == nil || c.Refused() {
-			continue
-		}
-		for _, path := range hook.Paths(c.Action.Args) {
-			if resolved, err := c.Edition.Resolver.Path(path); err == nil { // or else it is no file
-				c.GuardFile(resolved)
-			}
+		c.guardNamed(hook.Paths, c.GuardFile)
+		c.guardNamed(hook.Folders, c.GuardFolder)
+	}
+}
+
+func (c *call) guardNamed(named func(args map[string]any) []string, guard func(path string)) {
+	if named == nil || c.Refused() {
+		return
+	}
+	for _, path := range named(c.Action.Args) {
+		if resolved, err := c.Edition.Resolver.Path(path); err == nil { // or else it is no file
+			guard(resolved)
 		}
 	}
 }

@@ -52,6 +52,7 @@ type errand struct {
 	args         any
 	check        func(args map[string]any) error
 	paths        func(args map[string]any) []string
+	folders      func(args map[string]any) []string
 	meanings     func(path string) []string
 	// send does it once with the judged arguments. It is called again only to
 	// answer a result that asks for input.
@@ -126,7 +127,7 @@ func (f *flight) next(ctx context.Context, req sdk.Request) (turn, error) {
 }
 
 func (f *flight) fly(r reply) (sdk.Result, error) {
-	hook, relative := enforce.Hook{Check: f.check, Paths: f.paths}, false
+	hook, relative := enforce.Hook{Check: f.check, Paths: f.paths, Folders: f.folders}, false
 	if f.meanings != nil {
 		hook.Meanings = func(path string) []string {
 			meanings := f.meanings(path)

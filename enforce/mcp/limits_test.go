@@ -104,9 +104,16 @@ func TestAPathMustBeInScopeWhereverTheServerStartsIt(t *testing.T) {
 
 	server.Args = []string{t.TempDir()} // a folder that it serves
 	a = r.front(server).connect(current, nil)
-	assert.Regexp(t, "guard:scope.*Give an absolute path", a.fails("echo", `{"path": "notes.txt"}`))
+	assert.Contains(t, a.fails("echo", `{"path": "notes.txt"}`), "guard:scope")
 	assert.NotContains(t, a.fails("echo", fmt.Sprintf(`{"path": %q}`, server.Args[0])), "Give an absolute path")
-	a.runs("echo", fmt.Sprintf(`{"path": %q}`, filepath.Join(r.dir, "notes.txt")))
+	absolute := fmt.Sprintf(`{"path":%q}`, filepath.Join(r.dir, "notes.txt"))
+	a.runs("echo", absolute)
+
+	server.Args = []string{r.dir, t.TempDir()}
+	assert.Equal(t, absolute, r.front(server).connect(current, nil).runs("echo", `{"path": "notes.txt"}`), "the server gets the path that was judged")
+
+	a = newRig(t, strings.Replace(rules, "args.path", `'"./" + args.path'`, 1)).front(server).connect(current, nil)
+	assert.Regexp(t, "guard:scope.*Give an absolute path", a.fails("echo", `{"path": "notes.txt"}`))
 }
 
 func TestASessionsSpentBudgetSaysWhatRenewsIt(t *testing.T) {

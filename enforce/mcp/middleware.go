@@ -146,7 +146,7 @@ func (m *middleware) callTool(ctx context.Context, method string, req *sdk.CallT
 		return nil, err
 	}
 	return m.passTool(ctx, req, errand{
-		tool: name, args: s.withDefaults(req.Params.Arguments), check: s.fits, paths: m.locale.paths,
+		tool: name, args: s.withDefaults(req.Params.Arguments), check: s.fits, paths: m.locale.paths, folders: m.locale.swept(name),
 		send: func(f *flight, judged json.RawMessage, r reply) (sdk.Result, error) {
 			return handle(m, f, method, func(p *sdk.CallToolParamsRaw) {
 				p.Arguments, p.InputResponses, p.RequestState = judged, r.answers, r.state

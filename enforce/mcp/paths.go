@@ -6,16 +6,18 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/stilegate/stilegate/enforce/internal/canon"
 )
 
 // A locale is where a server's relative paths may start. One on another machine has none.
 type locale struct {
-	folders []string
+	folders []string // the likeliest first
 	home    string
 }
 
-// localeOf takes the working folder, and each folder on the command line, since
-// file servers start at those that they are told to serve.
+// localeOf takes each folder on the command line, since file servers start at
+// the first that they are told to serve, and then the working folder.
 func localeOf(s *Server) (l locale) {
 	if s.URL != "" {
 		return l
@@ -24,9 +26,9 @@ func localeOf(s *Server) (l locale) {
 		l.home, _ = os.UserHomeDir() // without one, ~ is a name like any other
 	}
 	start, _ := filepath.Abs(s.Dir) // without a working folder only absolute paths are seen
-	for _, word := range append([]string{"."}, s.Args...) {
+	for _, word := range append(slices.Clip(s.Args), ".") {
 		for _, path := range (locale{[]string{start}, l.home}).meanings(word) {
-			if info, err := os.Stat(path); err == nil && info.IsDir() && !slices.Contains(l.folders, path) {
+			if info, err := os.Stat(path); word != "" && err == nil && info.IsDir() && !slices.Contains(l.folders, path) {
 				l.folders = append(l.folders, path)
 			}
 		}
@@ -100,19 +102,24 @@ func (l locale) within(path any) locale {
 	return l
 }
 
-const maxPath = 4096
+const (
+	maxPath  = 4096
+	wrapping = " \t\r\n\"'" // which some servers trim from a path
+)
 
 // meanings returns the absolute paths that a server could take a word for. Some
-// servers drop ".." before they follow links, and some after.
+// servers drop ".." before they follow links, and some after. The likeliest is first.
 func (l locale) meanings(word string) (paths []string) {
 	add := func(path string) {
-		for _, spelling := range slices.Compact([]string{filepath.Clean(path), path}) {
-			if len(spelling) <= maxPath {
-				paths = append(paths, spelling)
-			}
+		clean := filepath.Clean(path)
+		if len(clean) > maxPath {
+			return
+		}
+		if paths = append(paths, slices.Compact([]string{canon.AsListed(clean), clean})...); path != clean && len(path) <= maxPath {
+			paths = append(paths, path)
 		}
 	}
-	if word = strings.Trim(word, " \t\r\n\"'"); len(word) > maxPath && len(filepath.Clean(word)) > maxPath {
+	if word = strings.Trim(word, wrapping); len(word) > maxPath && len(filepath.Clean(word)) > maxPath {
 		return nil
 	}
 	if strings.EqualFold(word[:min(len(word), len("file:/"))], "file:/") {

@@ -20,19 +20,7 @@ type operand struct {
 func (c *Call) Operands(patterns bool, visit func(path string)) (complete bool) {
 	g := guesser{Resolver: c.resolver, left: maxWork, patterns: patterns}
 	for _, o := range c.operands {
-		dirs := o.dirs
-		if dirs == nil {
-			dirs = c.folders
-		}
-		for _, dir := range dirs {
-			if len(o.words) > 0 && dir != g.root {
-				dir, _, _ = g.resolveFrom(dir, ".")
-				dir = cmp.Or(dir, g.root) // absolute words still count
-			}
-			for i := range o.words {
-				g.word(dir, &o.words[i], visit)
-			}
-		}
+		g.operand(o, c.folders, visit)
 	}
 	return g.left >= 0
 }
@@ -41,6 +29,22 @@ type guesser struct {
 	*Resolver
 	patterns bool
 	left     int // names still to look at
+}
+
+// operand reads the words in all of a command's folders if their own are unknown.
+func (g *guesser) operand(o operand, all []string, visit func(string)) {
+	if o.dirs == nil {
+		o.dirs = all
+	}
+	for _, dir := range o.dirs {
+		if len(o.words) > 0 && dir != g.root {
+			dir, _, _ = g.resolveFrom(dir, ".")
+			dir = cmp.Or(dir, g.root) // absolute words still count
+		}
+		for i := range o.words {
+			g.word(dir, &o.words[i], visit)
+		}
+	}
 }
 
 func (g *guesser) word(dir string, x *word, visit func(string)) {

@@ -22,6 +22,7 @@ type Resolver struct {
 	root   string
 	search string // the PATH
 	stable bool   // whether search finds the same from every folder
+	folds  bool   // whether a file may open under another spelling of its name
 	origin *state // in which a command begins
 	files  fileSystem
 }
@@ -46,7 +47,9 @@ func NewResolver(root, searchPath string) (*Resolver, error) {
 			return nil, err
 		}
 	}
-	if r.root, _, err = r.resolve("", joinPath(r.root, root)); err != nil {
+	r.root = joinPath(r.root, root)
+	r.folds = r.ignoresCase()
+	if r.root, _, err = r.resolve("", r.root); err != nil {
 		return nil, fmt.Errorf("root folder: %w", err)
 	}
 	r.origin = &state{dirs: []string{r.root}, search: searchPath}

@@ -6,11 +6,13 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/stilegate/stilegate/verdict"
 )
@@ -72,12 +74,30 @@ func TestPathIsWhereTheKernelCreates(t *testing.T) {
 }
 
 func TestNamesTakeTheSpellingOfTheirFolder(t *testing.T) {
-	r := tree(t, "secret", "other")
-	r.files.lstat = func(path string) (os.FileInfo, error) {
-		return os.Lstat(filepath.Join(r.root, strings.ToLower(filepath.Base(path))))
+	r := tree(t, "secret", "cl\u00e9s/key", "link -> secret")
+	require.NoError(t, os.Link(r.root+"/secret", r.root+"/hard"))
+	r.files.lstat = func(path string) (os.FileInfo, error) { // as on macOS
+		if name, found := strings.CutPrefix(path, r.root); found {
+			path = r.root + norm.NFC.String(strings.ToLower(name))
+		}
+		return os.Lstat(path)
 	}
-	assert.Equal(t, r.root+"/secret", r.listedAs(r.root+"/SECRET"))
-	assert.Equal(t, r.root+"/NEW", r.listedAs(r.root+"/NEW"))
+	r.folds = r.ignoresCase()
+	for given, want := range map[string]string{"SECRET": "secret", "NEW": "NEW", "CLE\u0301S/Key": "cl\u00e9s/key", "cle\u0301s/New": "cl\u00e9s/New"} {
+		path, err := r.Path(given)
+		require.NoError(t, err)
+		assert.Equal(t, r.root+"/"+want, path)
+	}
+}
+
+func TestAccentsAsListed(t *testing.T) {
+	if runtime.GOOS == "darwin" {
+		t.Skip("its file systems find either encoding themselves")
+	}
+	root := tree(t, "cl\u00e9s/ne\u0301e", "Key").root
+	for given, want := range map[string]string{"cle\u0301s/n\u00e9e/new": "cl\u00e9s/ne\u0301e/new", "\u212aey": "Key", "\u00e9": "\u00e9"} {
+		assert.Equal(t, root+"/"+want, AsListed(root+"/"+given))
+	}
 }
 
 func TestOnlyARememberingResolverMissesANewLink(t *testing.T) {

@@ -161,5 +161,6 @@ func (w *walker) named(words []word, name string, in *state) {
 		return
 	}
 	w.emit(words, in, false)
+	w.noteSweep(name, words[1:], in)
 	w.wrapped(name, words[1:], in)
 }

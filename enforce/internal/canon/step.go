@@ -16,6 +16,7 @@ type Call struct {
 
 	resolver *Resolver
 	operands []operand
+	sweeps   []sweep
 	folders  []string // all that the command may enter
 }
 
@@ -150,6 +151,7 @@ func (r *Resolver) commandEitherWay(args map[string]any, doubtful []string) (Cal
 	}
 	call.Steps, call.Env = slices.Concat(call.Steps, other.Steps), slices.Concat(call.Env, other.Env)
 	call.operands, call.folders = slices.Concat(call.operands, other.operands), slices.Concat(call.folders, other.folders)
+	call.sweeps = slices.Concat(call.sweeps, other.sweeps)
 	return call, err
 }
 

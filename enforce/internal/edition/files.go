@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stilegate/stilegate/enforce/internal/canon"
 	"github.com/stilegate/stilegate/policy"
 )
 
@@ -48,10 +49,55 @@ func (s *Site) Guard(p *policy.Policy, named ...string) error {
 	return nil
 }
 
-// Holds reports whether a path that is free of links is one of the files, or under one.
+// Holds reports whether a path that is free of links is one of the files, or
+// under one, in any spelling that a file system or a tool may take for it.
 func (f Files) Holds(path string) bool {
 	return slices.ContainsFunc(f, func(own string) bool {
-		rest, found := strings.CutPrefix(path, own)
-		return found && (rest == "" || os.IsPathSeparator(rest[0]))
+		if within(path, own) {
+			return true
+		}
+		// A folder may be mounted in two places, as /Users is on macOS.
+		name := filepath.Base(own)
+		for end := len(path); end > 0; {
+			start := strings.LastIndexByte(path[:end], filepath.Separator)
+			if path[start+1:end] == name && sameFile(path[:end], own) {
+				return true
+			}
+			end = start
+		}
+		return false
 	})
+}
+
+// Below reports whether one of the files is there, somewhere under a folder that is free of links.
+func (f Files) Below(folder string) bool {
+	return slices.ContainsFunc(f, func(own string) bool {
+		if _, err := os.Lstat(own); os.IsNotExist(err) {
+			return false
+		}
+		for above := own; above != filepath.Dir(above); {
+			if above = filepath.Dir(above); filepath.Base(above) == filepath.Base(folder) && sameFile(above, folder) {
+				return true
+			}
+		}
+		return within(own, folder)
+	})
+}
+
+func within(path, folder string) bool {
+	const separator = string(filepath.Separator)
+	for folder != "" {
+		var name, want string
+		name, path, _ = strings.Cut(path, separator)
+		if want, folder, _ = strings.Cut(folder, separator); name != want && !canon.SameName(name, want) {
+			return false
+		}
+	}
+	return true
+}
+
+func sameFile(a, b string) bool {
+	one, err := os.Lstat(a)
+	other, otherErr := os.Lstat(b)
+	return err == nil && otherErr == nil && os.SameFile(one, other)
 }

@@ -22,7 +22,7 @@ func (t *Trial) guardStep(s *canon.Step) {
 			t.Tighten(guard.Self.Because("An agent may not run the gate's own program."))
 		}
 	default:
-		t.GuardFile(s.Path)
+		t.guardTouched(s.Path)
 	}
 }
 
@@ -38,12 +38,30 @@ func (t *Trial) GuardFile(path string) {
 	}
 }
 
+// GuardFolder is GuardFile for what is taken with all that is in it. Once moved
+// or copied, the gate's files could be read under their new names.
+func (t *Trial) GuardFolder(path string) {
+	if t.GuardFile(path); !t.Refused() && t.Edition.Own.Below(path) {
+		t.Tighten(guard.Self.Because("This would move, copy, remove, replace or search a folder that holds the gate's own policy, state or keys. " +
+			"Name the files and folders in it that you mean."))
+	}
+}
+
+// guardTouched guards what the call reads or writes, whole if its tool's name says so.
+func (t *Trial) guardTouched(path string) {
+	if tool := t.Action.Tool; !canon.BuiltIn(tool) && (canon.Sweeps(tool) || canon.Greps(tool)) {
+		t.GuardFolder(path)
+	} else {
+		t.GuardFile(path)
+	}
+}
+
 func (t *Trial) guardOperands() {
 	if t.expanded == nil || t.Refused() {
 		return
 	}
-	// The sandbox hides the gate's files, so a pattern that happens to match one does no harm.
-	complete := t.expanded.Operands(!t.Sandboxed(), t.GuardFile)
+	// The sandbox hides the gate's files, so a pattern or a folder that takes one in does no harm.
+	complete := t.expanded.Operands(!t.Sandboxed(), t.GuardFile) && (t.Sandboxed() || t.expanded.Swept(t.GuardFolder))
 	if !complete {
 		t.Tighten(guard.Self.Because("The command's patterns match too many files to tell that none is the gate's own: narrow them."))
 	}

@@ -118,7 +118,7 @@ func (t *Trial) checkResource(name string, write, inScope bool) {
 	if inScope {
 		t.checkPath(name, write)
 	}
-	t.GuardFile(name)
+	t.guardTouched(name)
 }
 
 // CheckMeanings holds each path that the call reads or writes to the scope once
