@@ -101,6 +101,14 @@ var errOvertaken = errors.New("the versions changed in the meantime: look again"
 
 // commit logs a step and then stores it, unless a promotion has come between.
 func (r *Registry) commit(ctx context.Context, kind string, entry Entry, under *Live, write func(store.Tx) error) error {
+	step := func() error { return r.logAndStore(ctx, kind, entry, under, write) }
+	if r.options.Step == nil {
+		return step()
+	}
+	return r.options.Step(step)
+}
+
+func (r *Registry) logAndStore(ctx context.Context, kind string, entry Entry, under *Live, write func(store.Tx) error) error {
 	if err := r.options.Log(&audit.Event{Kind: kind, Body: entry}); err != nil {
 		return err
 	}

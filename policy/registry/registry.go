@@ -107,6 +107,9 @@ type Options struct {
 	Founder func(ctx context.Context, publicKey string) error
 	// Sync brings the caller's own gate and the registry up to date with each other.
 	Sync func(context.Context) error
+	// Step, if set, runs what logs and stores one step, so that the caller can keep
+	// the log and the store open until it returns.
+	Step func(func() error) error
 }
 
 // A Registry is the one line of versions in a store. It is safe for concurrent

@@ -156,6 +156,16 @@ func TestOfRivalPromotionsOneWins(t *testing.T) {
 	assert.EqualValues(t, 1, won.Load())
 }
 
+func TestAStepThatIsRefusedIsNeitherLoggedNorStored(t *testing.T) {
+	o, closed := newOffice(t), errors.New("closed")
+	o.options.Log = func(*audit.Event) error { return errors.New("logged") }
+	o.options.Step = func(func() error) error { return closed }
+	_, err := registry.New(o.store, o.options).Draft(t.Context(), written("version: b", staff...), keyOf("author1"))
+	require.ErrorIs(t, err, closed)
+	_, err = o.Get(t.Context(), "2")
+	require.ErrorIs(t, err, registry.ErrNotFound)
+}
+
 func TestWhatWasNotSignedIsNotFollowed(t *testing.T) {
 	o := newOffice(t)
 	elsewhere := o.options
