@@ -102,6 +102,7 @@ func (c *compiler) readCatalogue(n strict.Node) {
 			}
 		}
 	}
+	c.catalogued = slices.Sorted(maps.Keys(c.catalogue))
 	c.env = expr.NewEnv(numbers, integers)
 	c.grower = c.env.Grower()
 }

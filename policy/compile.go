@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"unicode"
 
 	"github.com/stilegate/stilegate/policy/internal/expr"
@@ -28,33 +27,30 @@ type compiler struct {
 	whenOf      map[*rule]*site
 	patterns    map[listed]error
 	hazardNames []string
+	catalogued  []string
 }
 
 func compile(file string, src []byte, maxParts int) (*Policy, error) {
 	doc := strict.Parse(src)
 	hash := sha256.Sum256([]byte(doc.Text))
-	c := &compiler{Policy: &Policy{id: verdict.PolicyID{Hash: hex.EncodeToString(hash[:])}, source: doc.Text}, patterns: map[listed]error{}}
-	c.units.byWording = map[wording]*unit{}
+	p := &Policy{id: verdict.PolicyID{Hash: hex.EncodeToString(hash[:])}, source: doc.Text}
+	c := &compiler{Policy: p, patterns: map[listed]error{}, units: units{byWording: map[wording]*unit{}}}
+	// The document, the compiler and the growing tree are each large, so each is let go before the next.
 	c.read(doc.Root)
-	doc.Root, c.patterns = strict.Node{}, nil // they are large
+	doc.Root = strict.Node{}
 	c.compileExpressions(maxParts)
-	c.checkReads()
 	c.fixConstants()
 	if len(doc.Errors) > 0 {
 		return nil, Problems(report(file, doc.Errors))
 	}
 	conditions, grower := c.rankRules(), c.grower
-	c.grower = nil
-	var rest sync.WaitGroup
-	rest.Go(func() {
-		c.prepareDecisions()
-		c.indexTools()
-		c.lint()
-	})
-	c.tree = grower.Tree(conditions)
-	rest.Wait()
-	c.warnings = report(file, doc.Warnings)
-	return c.Policy, nil
+	c.prepareDecisions()
+	c.indexTools()
+	c.lintCounts()
+	c.lintToolNames()
+	*c = compiler{}
+	p.warnings, p.tree = report(file, doc.Warnings), grower.Tree(conditions)
+	return p, nil
 }
 
 func (c *compiler) read(root strict.Node) {

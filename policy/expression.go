@@ -81,7 +81,7 @@ func (c *compiler) expression(n strict.Node, s slot) *site {
 	if !ok {
 		return nil
 	}
-	at := &site{slot: s, use: &use{}, unit: c.units.of(source, s), node: n}
+	at := &site{slot: s, use: &use{}, unit: c.units.of(n, source, s), node: n}
 	c.sites = append(c.sites, at)
 	return at
 }

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"cel.dev/cel-go/common/types"
@@ -11,27 +10,22 @@ import (
 	"github.com/stilegate/stilegate/verdict"
 )
 
-// lint warns of what is valid but probably not meant.
-func (c *compiler) lint() {
-	c.lintCounts()
-	c.lintToolNames()
-	catalogued := slices.Sorted(maps.Keys(c.catalogue))
-	for _, at := range c.sites {
-		if slices.Contains(at.kinds, types.BoolKind) {
-			c.lintNeverMatches(at)
-		}
-		if !at.benign {
-			c.lintMissingArguments(at, catalogued)
-		}
-		for _, sum := range at.outline.Sums {
-			c.lintSum(at, sum)
-		}
+// lint warns of what is valid in an expression but probably not meant.
+func (c *compiler) lint(at *site) {
+	if slices.Contains(at.kinds, types.BoolKind) {
+		c.lintNeverMatches(at)
+	}
+	if !at.benign {
+		c.lintMissingArguments(at)
+	}
+	for _, sum := range at.outline.Sums {
+		c.lintSum(at, sum)
 	}
 }
 
 // lintMissingArguments warns where an expression fails, and so tightens, for
 // tools that it was not written for.
-func (c *compiler) lintMissingArguments(at *site, catalogued []string) {
+func (c *compiler) lintMissingArguments(at *site) {
 	probed := append(probes(at.use), probes(at.when)...)
 	warned := map[string]bool{}
 	for _, r := range at.reads {
@@ -39,7 +33,7 @@ func (c *compiler) lintMissingArguments(at *site, catalogued []string) {
 		if r.Optional || len(r.Path) != 2 || r.Path[0] != "args" || name == outline.Any || warned[name] {
 			continue
 		}
-		if victim := c.lacking(outline.Both(r.Guard, at.context), name, probed, catalogued); victim != "" {
+		if victim := c.lacking(outline.Both(r.Guard, at.context), name, probed); victim != "" {
 			warned[name] = true
 			at.node.WarnAt(r.At, fmt.Sprintf("this reads args.%s of %s: it fails there, which counts against the call", name, victim),
 				fmt.Sprintf(`name the tools that it is for, as in tool == "…" &&, or test has(args.%s) first`, name))
@@ -61,14 +55,14 @@ func probes(u *use) (names []string) {
 }
 
 // lacking describes the tools within reach that lack an argument, if there are any.
-func (c *compiler) lacking(reach *outline.Cond, name string, probed, catalogued []string) string {
+func (c *compiler) lacking(reach *outline.Cond, name string, probed []string) string {
 	tools, confined := reach.Only("tool")
 	if !confined {
 		if len(probed) > 0 {
 			return ""
 		}
 		if tools, confined = c.toolsInScope(reach); !confined {
-			tools = catalogued
+			tools = c.catalogued
 		}
 	}
 	for _, tool := range tools {

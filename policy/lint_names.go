@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/stilegate/stilegate/policy/internal/outline"
 	"github.com/stilegate/stilegate/policy/internal/strict"
@@ -61,21 +62,20 @@ func (c *compiler) lintToolNames() {
 	for name := range builtins {
 		weight[name] = certain
 	}
-	var attested neighbours
-	for name, w := range weight {
-		if w > 1 {
-			attested.add(name)
-		}
-	}
-	slices.Sort(attested.keys)
+	// A name that a role lists yields only to a certain one.
+	certainNames := sync.OnceValue(func() *neighbours { return neighboursOf(weight, certain) })
+	attestedNames := sync.OnceValue(func() *neighbours { return neighboursOf(weight, 2) })
 	for _, m := range c.mentions {
 		w := weight[m.name]
 		// A name that a role lists is doubted only if nothing else bears it out.
 		if w == certain || w > granted {
 			continue
 		}
-		meant := ""
-		for other := range attested.near(m.name) {
+		meant, others := "", attestedNames
+		if w == granted {
+			others = certainNames
+		}
+		for other := range others().near(m.name) {
 			better := weight[other] == certain || weight[other] >= granted && w < granted || w == 1
 			if better && isSlip(m.name, other) && (meant == "" || other < meant) && !c.namedTogether(m, other) {
 				meant = other

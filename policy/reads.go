@@ -11,20 +11,18 @@ import (
 
 // checkReads refuses an expression that reads what cannot be there: a table
 // that nothing fills, or an argument that none of its tools has.
-func (c *compiler) checkReads() {
-	for _, at := range c.sites {
-		for _, r := range at.reads {
-			switch last := r.Path[len(r.Path)-1]; {
-			case last == outline.Any:
-			case len(r.Path) == 2 && r.Path[0] == "args":
-				c.checkArgument(at, r)
-			case len(r.Path) == 3 && r.Path[0] == "args" && r.Path[1] == "headers" && last != strings.ToLower(last):
-				if tools, _ := outline.Both(r.Guard, at.context).Only("tool"); slices.Contains(tools, verdict.HTTP) {
-					at.node.FailAt(r.At, "rules see the names of headers in lower case", fmt.Sprintf("write %q", strings.ToLower(last)))
-				}
-			case len(r.Path) == 3 && r.Path[0] == "session" && r.Path[1] == "seen" && !slices.Contains(c.remembered, last):
-				at.node.FailAt(r.At, fmt.Sprintf("nothing is remembered as %q", last), at.node.Suggest(last, c.remembered, "add it under remember"))
+func (c *compiler) checkReads(at *site) {
+	for _, r := range at.reads {
+		switch last := r.Path[len(r.Path)-1]; {
+		case last == outline.Any:
+		case len(r.Path) == 2 && r.Path[0] == "args":
+			c.checkArgument(at, r)
+		case len(r.Path) == 3 && r.Path[0] == "args" && r.Path[1] == "headers" && last != strings.ToLower(last):
+			if tools, _ := outline.Both(r.Guard, at.context).Only("tool"); slices.Contains(tools, verdict.HTTP) {
+				at.node.FailAt(r.At, "rules see the names of headers in lower case", fmt.Sprintf("write %q", strings.ToLower(last)))
 			}
+		case len(r.Path) == 3 && r.Path[0] == "session" && r.Path[1] == "seen" && !slices.Contains(c.remembered, last):
+			at.node.FailAt(r.At, fmt.Sprintf("nothing is remembered as %q", last), at.node.Suggest(last, c.remembered, "add it under remember"))
 		}
 	}
 }

@@ -114,14 +114,15 @@ type listed struct {
 	pattern string
 }
 
-// checkPattern compiles each pattern once, however often aliases repeat it.
+// checkPattern compiles a pattern with braces once, however often aliases repeat it.
 func (c *compiler) checkPattern(list int, pattern string) error {
 	err, done := c.patterns[listed{list, pattern}]
 	if !done {
 		var alone verdict.Scope
 		*scopeList(&alone, list) = []string{pattern}
-		_, err = alone.Compile()
-		c.patterns[listed{list, pattern}] = err
+		if _, err = alone.Compile(); strings.Contains(pattern, "{") {
+			c.patterns[listed{list, pattern}] = err
+		}
 	}
 	return err
 }

@@ -115,7 +115,7 @@ func (c *compiler) readRule(r *rule, n strict.Node, seen ids) {
 		r.Hazards = append(r.Hazards, name)
 	}
 	only := func(key string, verdicts ...verdict.Verdict) strict.Node {
-		if known && !slices.Contains(verdicts, r.Verdict) {
+		if known && f.Get(key).Given() && !slices.Contains(verdicts, r.Verdict) {
 			f.Get(key).Fail(fmt.Sprintf("%s has no effect in a rule whose verdict is %s", key, r.Verdict), fmt.Sprintf("remove it, or make the verdict %s", verdicts[0]))
 		}
 		return f.Get(key)

@@ -31,16 +31,24 @@ func digitsOf(name string) string {
 // neighbours finds the names that may be a slip away from another.
 type neighbours struct {
 	names []string
-	keys  []uint64 // a slip key, with the index of its name in the low bits; to be sorted before use
+	keys  []uint64 // sorted slip keys, each with the index of its name in the low bits
 }
 
 const nameBits = 1<<24 - 1 // a policy has fewer names than bytes
 
-func (n *neighbours) add(name string) {
-	for key := range slipKeys(name) {
-		n.keys = append(n.keys, key|uint64(len(n.names)))
+// neighboursOf holds the names that have at least some weight.
+func neighboursOf(weight map[string]int, least int) *neighbours {
+	n := new(neighbours)
+	for name, w := range weight {
+		if w >= least {
+			for key := range slipKeys(name) {
+				n.keys = append(n.keys, key|uint64(len(n.names)))
+			}
+			n.names = append(n.names, name)
+		}
 	}
-	n.names = append(n.names, name)
+	slices.Sort(n.keys)
+	return n
 }
 
 func (n *neighbours) near(name string) iter.Seq[string] {

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stilegate/stilegate/internal/racetest"
 	"github.com/stilegate/stilegate/policy"
 	"github.com/stilegate/stilegate/verdict"
 )
@@ -236,6 +237,7 @@ func TestReadsArgs(t *testing.T) {
 }
 
 func TestToolDoesNotAllocate(t *testing.T) {
+	racetest.SkipAllocations(t)
 	p := desk(t)
 	buf := make([]verdict.Charge, 0, 4)
 	for _, name := range []string{"refund", "read_customer", "unheard_of"} {

@@ -3,13 +3,13 @@ package policy
 import (
 	"fmt"
 	"runtime"
-	"slices"
 	"sync/atomic"
 
 	"cel.dev/cel-go/common/types"
 
 	"github.com/stilegate/stilegate/policy/internal/expr"
 	"github.com/stilegate/stilegate/policy/internal/outline"
+	"github.com/stilegate/stilegate/policy/internal/strict"
 )
 
 // A wording is what makes two expressions the same.
@@ -21,9 +21,12 @@ type wording struct {
 // A unit is the work on one expression, which all its sites share.
 type unit struct {
 	wording
-	rules int  // whose condition it is
-	alone bool // some site runs it outside the tree
+	first strict.Node // where it first stands
+	sites int         // that are yet to be examined
+	rules int         // whose condition it is
+	alone bool        // some site runs it outside the tree
 
+	done      bool
 	err       error
 	typ       *types.Type
 	outline   *outline.Outline
@@ -38,14 +41,14 @@ type units struct {
 	inOrder   []*unit
 }
 
-func (all *units) of(source string, s slot) *unit {
+func (all *units) of(n strict.Node, source string, s slot) *unit {
 	w := wording{source, s.after}
 	u := all.byWording[w]
 	if u == nil {
-		u = &unit{wording: w}
+		u = &unit{wording: w, first: n}
 		all.byWording[w], all.inOrder = u, append(all.inOrder, u)
 	}
-	if s.tree {
+	if u.sites++; s.tree {
 		u.rules++
 	} else {
 		u.alone = true
@@ -70,11 +73,12 @@ const maxParts = 2_000_000
 // checked expression is hundreds of times the size of its source, so few live at
 // once. They join the tree in order, so that a policy always gives the same one.
 func (c *compiler) compileExpressions(maxParts int) {
-	var tooMany atomic.Pointer[unit]
-	parts := 0
+	var tooMany atomic.Bool
+	parts, waiting := 0, c.sites
+	c.sites, c.units.byWording = nil, nil
 	turn, cores := make(chan struct{}), make(chan struct{}, runtime.GOMAXPROCS(0)+1)
 	close(turn)
-	for batch := c.units.take(); batch != nil && tooMany.Load() == nil; batch = c.units.take() {
+	for batch := c.units.take(); batch != nil && !tooMany.Load(); batch = c.units.take() {
 		cores <- struct{}{}
 		mine, next := turn, make(chan struct{})
 		turn = next
@@ -85,25 +89,33 @@ func (c *compiler) compileExpressions(maxParts int) {
 			}
 			<-mine
 			for i, u := range batch {
-				if checked[i] != nil && u.rules > 0 {
+				if u.done = true; checked[i] != nil && u.rules > 0 {
 					u.condition = c.grower.Add(checked[i], u.rules)
 				}
-				if parts += u.partsAlone(); parts+c.grower.Parts() > maxParts {
-					tooMany.CompareAndSwap(nil, u)
+				if parts += u.partsAlone(); parts+c.grower.Parts() > maxParts && !tooMany.Swap(true) {
+					u.first.Fail(fmt.Sprintf("with this the policy's expressions have more than %d parts", maxParts), `join tests of one value, as in args.to in ["a", "b"]`)
 				}
+			}
+			for ; len(waiting) > 0 && waiting[0].done; waiting = waiting[1:] {
+				c.examine(waiting[0])
 			}
 			close(next)
 			<-cores
 		}()
 	}
 	<-turn
-	c.units = units{}
-	if u := tooMany.Load(); u != nil {
-		at := c.sites[slices.IndexFunc(c.sites, func(at *site) bool { return at.unit == u })]
-		at.node.Fail(fmt.Sprintf("with this the policy's expressions have more than %d parts", maxParts), `join tests of one value, as in args.to in ["a", "b"]`)
-		c.sites = nil
+}
+
+// examine checks a site against the rest of the policy, and keeps it if it is sound.
+func (c *compiler) examine(at *site) {
+	if !at.settle() {
+		return
 	}
-	c.sites = slices.DeleteFunc(c.sites, func(at *site) bool { return !at.settle() })
+	c.checkReads(at)
+	c.lint(at)
+	if c.sites, at.sites = append(c.sites, at), at.sites-1; at.sites == 0 {
+		at.outline.KeepCaller()
+	}
 }
 
 // compile does all that needs no other unit. It returns nil on an error.

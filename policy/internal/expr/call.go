@@ -122,18 +122,17 @@ func (n *node) negation(general *binding) {
 
 func (n *node) callFew(op operation, general *binding) {
 	first, arity := n.args[0], len(n.args)
-	second, fixed := n.args[arity-1], n.args[arity-1].value
-	if arity == 1 {
-		fixed = value{}
-	}
-	varies := arity == 2 && !second.constant()
+	second := n.args[arity-1]
 	n.run = func(f *frame) value {
-		x, y := first.run(f), fixed
+		x, y := first.run(f), value{}
 		if x.k == kErr {
 			return x
 		}
-		if varies {
-			if y = second.run(f); y.k == kErr {
+		if arity == 2 {
+			if y = second.value; y.k == kUnset {
+				y = second.run(f)
+			}
+			if y.k == kErr {
 				return y
 			}
 		}
@@ -147,14 +146,14 @@ func (n *node) callFew(op operation, general *binding) {
 
 // checked spares a call whose check can tell the rest of its work.
 func (n *node) checked(op operation) {
-	subject, fixed, check := n.args[0].raw(), n.args[1].value, n.check
+	subject, check := n.args[0].raw(), n.check
 	n.costly = false
 	n.run = func(f *frame) value {
 		v := subject.run(f)
 		if holds, known := check.on(v); known {
 			return ofBool(holds != check.negated)
 		} else if v.isNaN() && check.how == inOrder {
-			return n.blame(op(f, v, fixed))
+			return n.blame(op(f, v, n.args[1].value))
 		}
 		return n.notA(mismatch, v)
 	}

@@ -1,12 +1,5 @@
 package expr
 
-import (
-	"slices"
-
-	"cel.dev/cel-go/common/operators"
-	"cel.dev/cel-go/common/overloads"
-)
-
 // A rule that accepts several keys is copied below each. These bound the copies,
 // and with them the tree's size. A test that is not forked on simply runs.
 const (
@@ -19,115 +12,30 @@ const (
 	maxPlaces  = 4  // of which they ask
 )
 
-// A Grower compiles the conditions of one Tree.
-type Grower struct{ compiler *compiler }
-
-// Grower returns one that has no conditions yet.
-func (e *Env) Grower() *Grower { return &Grower{e.compiler()} }
-
-// A Condition is compiled for a Tree. A nil one always holds.
-type Condition struct {
-	root  *node
-	terms []term
-}
-
-// Fast is [Expr.Fast].
-func (c *Condition) Fast() bool { return c == nil || !c.root.slow }
-
-// Add compiles a condition that the tree will have so many times.
-func (g *Grower) Add(checked *Checked, times int) *Condition {
-	root := g.compiler.root(checked)
-	if times > 1 { // so that its costly parts count as shared
-		g.compiler.root(checked)
-	}
-	return &Condition{root: root}
-}
-
-// Parts is [Expr.Parts] for all conditions so far.
-func (g *Grower) Parts() int { return len(g.compiler.nodes) }
-
-// Tree arranges conditions, in order of priority. That is the end of the Grower.
-func (g *Grower) Tree(conditions []*Condition) *Tree {
-	g.compiler.share()
-	t := &Tree{program: g.compiler.program}
-	g.compiler = nil
-	copies := min(max(treeCopies/(len(conditions)+1), minCopies), maxCopies)
-	drafts := make([]draft, len(conditions))
-	for i, c := range conditions {
-		drafts[i] = draft{index: i, copies: copies}
-		if c != nil {
-			if c.terms == nil {
-				c.terms = termsOf(c.root)
-			}
-			drafts[i].whole, drafts[i].terms = c.root, c.terms
-		}
-	}
-	t.root = grow(drafts, 0)
-	return t
-}
-
 // A draft is a rule on its way down the tree.
 type draft struct {
-	index  int
-	whole  *node
-	terms  []term // that no fork above has settled
-	copies int    // that it may yet become
+	*Condition
+	index   int
+	copies  int    // that it may yet become
+	settled uint64 // a bit for each term that a fork above has
 }
 
-// A term is one operand of a condition's &&. If it has keys, it holds just when
-// the answer to its question is one of them.
-type term struct {
-	node *node
-	question
-	keys []value
-}
-
-type question struct {
-	subject *node
-	by      test
-}
-
-func termsOf(root *node) []term {
-	if root.op != operators.LogicalAnd {
-		return []term{termOf(root)}
-	}
-	terms := make([]term, len(root.args))
-	for i, n := range root.args {
-		terms[i] = termOf(n)
-	}
-	return terms
-}
-
-func termOf(n *node) term {
-	t := term{node: n}
-	if n.op == operators.LogicalOr {
-		for i, arg := range n.args {
-			part := termOf(arg)
-			if part.keys == nil || i > 0 && part.question != t.question {
-				return term{node: n}
-			}
-			t.question, t.keys = part.question, append(t.keys, part.keys...)
+// open yields the terms that no fork above has settled.
+func (d draft) open(yield func(int, *term) bool) {
+	for i := range d.terms {
+		if d.settled>>i&1 == 0 && !yield(i, &d.terms[i]) {
+			return
 		}
-		return t
 	}
-	if len(n.args) != 2 {
-		return t
+}
+
+// forkable yields those of them that a fork could take.
+func (d draft) forkable(yield func(int, *term) bool) {
+	for i, t := range d.open {
+		if i >= 64 || t.keys != nil && len(t.keys) <= d.copies && !yield(i, t) {
+			return
+		}
 	}
-	switch x, y := n.args[0], n.args[1]; {
-	case n.op == overloads.StartsWith && y.value.k == kString:
-		t.question, t.keys = question{x, byPrefix}, []value{y.value}
-	case n.op == operators.In && x.constant():
-		t.question, t.keys = question{y, byItem}, keysOf(operators.Equals, x.value)
-	case n.op == operators.Equals && x.constant():
-		t.question, t.keys = question{y.raw(), byValue}, keysOf(n.op, x.value)
-	case (n.op == operators.Equals || n.op == operators.In) && y.constant():
-		t.question, t.keys = question{x.raw(), byValue}, keysOf(n.op, y.value)
-	}
-	// A fork runs its subject even where the rules would have stopped short of it.
-	if t.keys == nil || t.subject.slow || t.subject.loops {
-		return term{node: n}
-	}
-	return t
 }
 
 // A group is the rules that could be forked on one question.
@@ -171,7 +79,7 @@ func alike(drafts []draft) bool {
 	}
 	places := map[place]bool{}
 	for _, d := range drafts {
-		for _, t := range d.terms {
+		for _, t := range d.open {
 			if p := probeOf(t.node); p.fitsColumn() {
 				places[p.place] = true
 			} else if t.keys != nil {
@@ -186,10 +94,7 @@ func alike(drafts []draft) bool {
 func partition(drafts []draft) (chosen []*group, rest []draft) {
 	groups := map[question]*group{}
 	for _, d := range drafts {
-		for _, t := range d.terms {
-			if t.keys == nil || len(t.keys) > d.copies {
-				continue
-			}
+		for _, t := range d.forkable {
 			g := groups[t.question]
 			if g == nil {
 				g = &group{question: t.question}
@@ -207,9 +112,9 @@ func partition(drafts []draft) (chosen []*group, rest []draft) {
 	for _, d := range drafts {
 		var best *group
 		var at int
-		for i, t := range d.terms {
+		for i, t := range d.forkable {
 			g := groups[t.question]
-			if g != nil && len(t.keys) <= d.copies && g.asking >= minForked && (best == nil || g.worth() > best.worth()) {
+			if g.asking >= minForked && (best == nil || g.worth() > best.worth()) {
 				best, at = g, i
 			}
 		}
@@ -234,10 +139,10 @@ func (g *group) fork(depth int) fork {
 	var buckets []*bucket
 	var byKey lookup[*bucket]
 	for i, d := range g.members {
-		k.whole[i] = rule{index: d.index, whole: d.whole}
+		k.whole[i] = rule{index: d.index, whole: d.root}
 		at := g.terms[i]
 		keys := d.terms[at].keys
-		d.terms, d.copies = slices.Concat(d.terms[:at], d.terms[at+1:]), d.copies/len(keys)
+		d.settled, d.copies = d.settled|1<<at, d.copies/len(keys)
 		for _, key := range keys {
 			b := byKey.get(key)
 			if b == nil {
@@ -250,8 +155,10 @@ func (g *group) fork(depth int) fork {
 			}
 		}
 	}
+	*g = group{question: g.question} // the rest is large, and done with
 	for _, b := range buckets {
-		if below := grow(b.drafts, depth+1); g.by == byPrefix {
+		below := grow(b.drafts, depth+1)
+		if b.drafts = nil; g.by == byPrefix {
 			k.prefixes = append(k.prefixes, prefix{text: b.key.str(), branch: below})
 		} else {
 			k.exact.put(b.key, new(below))

@@ -74,7 +74,7 @@ func (n *node) fold() {
 func (n *node) set(v value) {
 	n.value, n.args, n.op, n.check, n.weight = v, nil, "", nil, 1
 	n.slow, n.costly, n.safe = false, false, true
-	n.run = func(*frame) value { return v }
+	n.run = func(*frame) value { return n.value }
 }
 
 func (n *node) shared() bool { return n.costly && n.uses > 1 && n.needs == closed }

@@ -64,8 +64,8 @@ func sieveOf(drafts []draft) (s sieve) {
 	}
 	s.rules = make([]rule, len(drafts))
 	for i, d := range drafts {
-		r, bit, sieved := rule{index: d.index, whole: d.whole}, uint64(1)<<i, 0
-		for _, t := range d.terms {
+		r, bit, sieved := rule{index: d.index, whole: d.root}, uint64(1)<<i, 0
+		for _, t := range d.open {
 			if p := probeOf(t.node); p.fitsColumn() && sieved < maxSieved {
 				s.column(heading{p.place, p.how}, bit).add(p, bit)
 				sieved++

@@ -85,6 +85,8 @@ func (t *Test) OnText(s string) Truth {
 	}
 }
 
+func (t *Test) ofCaller() bool { return t.Field == "tool" || strings.HasPrefix(t.Field, "agent.") }
+
 func (t *Test) among(v any) Truth {
 	if t.set != nil {
 		return Is(t.set()[v])
@@ -134,7 +136,7 @@ func negate(c *Cond) *Cond { return &Cond{kind: not, kids: []*Cond{c}} }
 // and the agent. That is mostly far smaller, to keep and to ask.
 func (c *Cond) OfCaller() *Cond {
 	switch {
-	case c == nil, c.kind == leaf && (c.test.Field == "tool" || strings.HasPrefix(c.test.Field, "agent.")):
+	case c == nil, c.kind == leaf && c.test.ofCaller():
 		return c
 	case c.kind == leaf:
 		return unknown

@@ -52,6 +52,12 @@ func Of(tree *ast.AST) *Outline {
 	return w.Outline
 }
 
+// KeepCaller lets go of Cond, Sums, and all Tests but those of the tool and the agent.
+func (o *Outline) KeepCaller() {
+	o.Cond, o.Sums = nil, nil
+	o.Tests = slices.Clone(slices.DeleteFunc(o.Tests, func(t *Test) bool { return !t.ofCaller() }))
+}
+
 type walker struct {
 	*Outline
 	tree      *ast.AST
