@@ -22,6 +22,7 @@ type Inbox struct {
 	log     func(*audit.Event) error
 	step    func(func() error) error
 	witness witness
+	spent   *spent
 }
 
 var errEnough = errors.New("enough")

@@ -2,10 +2,7 @@ package approval
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
-	"fmt"
-	"strings"
 	"time"
 
 	"github.com/stilegate/stilegate/audit"
@@ -22,7 +19,7 @@ type Keeper struct {
 // log must return only once the event is durable. step runs what logs and stores
 // one vote, so that the caller can keep both open until it returns.
 func NewKeeper(s store.Store, holdFor time.Duration, log func(*audit.Event) error, step func(func() error) error) *Keeper {
-	return &Keeper{Inbox{s, log, step, newWitness()}, holdFor}
+	return &Keeper{Inbox{s, log, step, newWitness(), newSpent(holdFor)}, holdFor}
 }
 
 // Inbox returns the people's side.
@@ -62,13 +59,18 @@ func (k *Keeper) standing(r store.Reader, call *Held, roster *Roster) (h *Held, 
 	if h, err = loadAct(r, call.Act, k.now()); h == nil || err != nil {
 		return nil, false, err
 	}
+	if h.State == Used || h.State == Rejected {
+		k.inbox.spent.add(h.ID, k.now())
+	}
 	// Recorded calls bring their own clock.
-	late := !k.now().Before(h.Expires) || call.Time.Sub(h.Time) >= k.holdFor
+	late := !k.now().Before(h.Expires) || max(age(h.ID, k.now()), call.Time.Sub(h.Time)) >= k.holdFor
 	switch {
 	case h.State == Rejected && late:
 		return nil, false, nil
 	case h.open() && late:
 		h.State = Expired
+	case h.open() && k.inbox.spent.has(h.ID):
+		return nil, false, nil
 	case h.open():
 		was, votes := h.State, len(h.Votes)
 		if roster.Unconfined && needsUser(call.Needs) && !k.inbox.witness.vouch(h, call) {
@@ -110,11 +112,10 @@ func (k *Keeper) Hold(ctx context.Context, call *Held, roster *Roster) (h *Held,
 	return h, isNew, err
 }
 
-// park stores a new request, under an id that sorts by time and that a person can type.
+// park stores a new request.
 func (k *Keeper) park(tx store.Tx, h *Held) error {
 	now := k.now()
-	h.ID = fmt.Sprintf("%013x-%s", now.UnixMicro(), strings.ToLower(rand.Text()[:8]))
-	h.State, h.Size, h.Expires = Pending, len(h.Args), now.Add(k.holdFor).UTC()
+	h.ID, h.State, h.Size, h.Expires = newID(now), Pending, len(h.Args), now.Add(k.holdFor).UTC()
 	if err := save(tx, h, now); err != nil {
 		return err
 	}
@@ -137,9 +138,9 @@ var ErrSpent = errors.New("the approval is no longer there to use")
 // Use spends an approval that [Keeper.Peek] has shown. Of any number of callers,
 // in any process, one succeeds.
 func (k *Keeper) Use(ctx context.Context, id string, roster *Roster) error {
-	var h *Held
-	err := k.inbox.store.Update(ctx, func(tx store.Tx) (err error) {
-		if h, err = load(tx, id, k.now()); err != nil {
+	err := k.inbox.store.Update(ctx, func(tx store.Tx) error {
+		h, err := load(tx, id, k.now())
+		if err != nil {
 			return err
 		}
 		if !h.open() || len(roster.unmet(h)) > 0 {
@@ -148,8 +149,8 @@ func (k *Keeper) Use(ctx context.Context, id string, roster *Roster) error {
 		h.State, h.RanBefore = Used, k.now().UTC()
 		return save(tx, h, k.now())
 	})
-	if err == nil {
-		k.inbox.witness.forget(agreed, h)
+	if err == nil && !k.inbox.spent.add(id, k.now()) {
+		return ErrSpent
 	}
 	return err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stilegate/stilegate/audit"
+	"github.com/stilegate/stilegate/internal/persontest"
 	"github.com/stilegate/stilegate/policy"
 	"github.com/stilegate/stilegate/store"
 )
@@ -149,4 +150,69 @@ func TestWhatOneAgentMayHaveWaiting(t *testing.T) {
 			assert.True(t, room("busy"))
 		})
 	}
+}
+
+// approved returns a request as the store has it once a listed person has signed.
+func approved(t *testing.T, k *Keeper) (*Held, *Roster) {
+	key := persontest.Key(t)
+	roster := &Roster{People: []policy.Person{{Name: "lead", Key: key.Public()}}, Unconfined: true}
+	require.NoError(t, k.Publish(t.Context(), roster, ""))
+	h, err := k.Inbox().Approve(t.Context(), try(t, k, "pay", aPerson, roster).ID, key)
+	require.NoError(t, err)
+	require.Equal(t, Approved, try(t, k, "pay", aPerson, roster).State)
+	return h, roster
+}
+
+func TestAnApprovalThatIsPutBackReleasesNothing(t *testing.T) {
+	for name, end := range map[string]func(gate, other *Keeper, id string, roster *Roster) error{
+		"used": func(gate, _ *Keeper, id string, roster *Roster) error { return gate.Use(t.Context(), id, roster) },
+		"rejected": func(gate, _ *Keeper, id string, _ *Roster) error {
+			_, err := gate.Inbox().Reject(t.Context(), id, nil, "")
+			return err
+		},
+		"seen to be used elsewhere": func(gate, other *Keeper, id string, roster *Roster) error {
+			err := other.Use(t.Context(), id, roster)
+			try(t, gate, "pay", aPerson, roster)
+			return err
+		},
+	} {
+		s := store.NewMemory()
+		gate := keeperOn(s)
+		h, roster := approved(t, gate)
+		require.NoError(t, end(gate, keeperOn(s), h.ID, roster))
+		rewrite(t, s, h)
+		require.NoError(t, s.Update(t.Context(), func(tx store.Tx) error { return tx.Put(actKeys+h.Act, []byte(h.ID), 0) }))
+
+		assert.ErrorIs(t, gate.Use(t.Context(), h.ID, roster), ErrSpent, name)
+		again := try(t, gate, "pay", aPerson, roster)
+		assert.Equal(t, Pending, again.State, name)
+		assert.NotEqual(t, h.ID, again.ID, name)
+	}
+}
+
+func TestTheStoreCannotMakeAnApprovalLastLonger(t *testing.T) {
+	for after, want := range map[time.Duration]State{time.Hour - time.Microsecond: Approved, time.Hour: Expired} {
+		synctest.Test(t, func(t *testing.T) {
+			s := store.NewMemory()
+			h, roster := approved(t, keeperOn(s))
+			h.Expires = h.Expires.Add(time.Hour)
+			rewrite(t, s, h)
+			time.Sleep(after)
+			assert.Equal(t, want, try(t, keeperOn(s), "pay", aPerson, roster).State)
+		})
+	}
+}
+
+func TestSpentApprovalsAreForgottenOnlyOnceTheyHaveExpired(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		spent := newSpent(time.Hour)
+		var ids []string
+		for range 6000 {
+			time.Sleep(6 * time.Second)
+			ids = append(ids, newID(time.Now()))
+			require.True(t, spent.add(ids[len(ids)-1], time.Now()))
+			require.True(t, spent.has(ids[max(0, len(ids)-600)]))
+		}
+		assert.LessOrEqual(t, len(spent.ids), 2*601)
+	})
 }

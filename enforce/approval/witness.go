@@ -20,7 +20,6 @@ func newWitness() witness {
 }
 
 func (w witness) note(what string, h *Held)     { w.seen.Add(what+string(h.statement()), struct{}{}) }
-func (w witness) forget(what string, h *Held)   { w.seen.Remove(what + string(h.statement())) }
 func (w witness) saw(what string, h *Held) bool { return w.seen.Contains(what + string(h.statement())) }
 
 // vouch reports whether the stored request h is known to have the arguments of
