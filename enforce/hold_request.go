@@ -28,7 +28,7 @@ func (c *call) describe() (*approval.Held, error) {
 
 	var err error
 	if h.Act, err = c.actOf(h, c.Essence()); err == nil && c.Changed {
-		h.Given, err = c.actOf(h, c.AsGiven(c.ctx, c.Action.Time).Essence())
+		h.Given, err = c.actOf(h, c.AsGiven(c.ctx).Essence())
 	}
 	return h, err
 }

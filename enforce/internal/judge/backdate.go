@@ -11,18 +11,22 @@ import (
 	"github.com/stilegate/stilegate/verdict"
 )
 
-// AsGiven judges a changed call again as it was given, and as if it were made at
-// another time, in a trial of its own. It applies no conditions.
-func (t *Trial) AsGiven(ctx context.Context, at time.Time) *Trial {
+// AsGiven returns a changed call as it was given, read but not judged, in a trial of its own.
+func (t *Trial) AsGiven(ctx context.Context) *Trial {
+	if t.First.given == nil {
+		t.First.given = t.givenAt(ctx, t.Action.Time)
+	}
+	return t.First.given
+}
+
+func (t *Trial) givenAt(ctx context.Context, at time.Time) *Trial {
 	given := &Trial{
 		Edition: t.Edition, Reach: t.Reach, Witness: carrying(t.First.Carried), Action: t.Action, Facts: t.Facts,
 		Isolation: t.Isolation, Resolver: t.Resolver,
 	}
-	given.Action.Time = at.In(t.Action.Time.Location())
+	given.Action.Time, given.Decision.Verdict = at.In(t.Action.Time.Location()), verdict.Allow
 	_, args, _ := canon.Args(t.Given) // they were parsed before
-	if given.Decision.Verdict = verdict.Allow; given.Read(ctx, args) {
-		given.weigh()
-	}
+	given.Read(ctx, args)
 	return given
 }
 
@@ -32,10 +36,13 @@ func (t *Trial) AsGiven(ctx context.Context, at time.Time) *Trial {
 //
 // wanted sees the call with those arguments. If it says no, nothing changes.
 func (t *Trial) Backdate(ctx context.Context, at time.Time, wanted func() bool) {
-	now, then := t.AsGiven(ctx, t.Action.Time), t.AsGiven(ctx, at)
+	then := t.givenAt(ctx, at)
+	if !then.Refused() {
+		then.weigh()
+	}
 	terms, needs := *t.Decision.Conditions, t.needs
 	earlier := then.Decision.Conditions
-	if earlier == nil || reflect.DeepEqual(earlier.Set, terms.Set) || !slices.Equal(now.Explain(), then.Explain()) {
+	if earlier == nil || reflect.DeepEqual(earlier.Set, terms.Set) || !slices.Equal(t.AsGiven(ctx).Explain(), then.Explain()) {
 		return
 	}
 	if !t.change(ctx, earlier.Set) || !wanted() {

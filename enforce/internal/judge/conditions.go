@@ -19,6 +19,8 @@ type FirstPass struct {
 	Seen    map[string]any
 	Steps   uint64
 	Undone  *Undone
+
+	given *Trial // see [Trial.AsGiven]
 }
 
 // An Undone is a changed call that was not made after all.
