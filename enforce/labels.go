@@ -24,7 +24,7 @@ func (s *Session) Label(ctx context.Context, label string, content any) error {
 	if label == "" {
 		return errors.New("a label needs a name")
 	}
-	shown := canon.Result(resultBytes(content))
+	shown := canon.Glance(resultBytes(content))
 	if err := s.gate.steps.Enter(); err != nil {
 		return err
 	}

@@ -105,10 +105,10 @@ func (o *outcome) fingerprint() uint64 {
 // content returns all that the agent is to see. parsed is the result, if that was parsed already.
 func (o *outcome) content(parsed any) any {
 	if parsed == nil {
-		parsed = canon.Result(o.result)
+		parsed = canon.Glance(o.result)
 	}
 	if o.rest != nil {
-		parsed = []any{parsed, canon.Result(o.rest)}
+		parsed = []any{parsed, canon.Glance(o.rest)}
 	}
 	if o.err != nil {
 		parsed = []any{parsed, o.err.Error()}

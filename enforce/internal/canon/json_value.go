@@ -8,12 +8,17 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"unsafe"
 )
 
 // Result returns what a tool returned as a canonical value: parsed if it is
 // JSON text, and otherwise a string.
-func Result(result []byte) any {
-	text := string(result)
+func Result(result []byte) any { return resultOf(string(result)) }
+
+// Glance is [Result] without the copy, for a reader that keeps no part of the value.
+func Glance(result []byte) any { return resultOf(unsafe.String(unsafe.SliceData(result), len(result))) }
+
+func resultOf(text string) any {
 	if v, err := ParseString(text); err == nil {
 		return v
 	}
