@@ -22,7 +22,7 @@ func (g *Gate) Pin(ctx context.Context, name string, definition json.RawMessage)
 	h, err := g.keeper.Pin(ctx, &approval.Held{
 		Time: now, Tool: name, Args: definition, Policy: e.Policy.ID(),
 		Rule: verdict.GuardChanged, Severity: verdict.High,
-		Reason: "The tool's description or schema has changed. Approving accepts the new one, and runs no call.",
+		Reason: "What the server tells the model has changed. Approving accepts the new text, and runs no call.",
 	}, e.Roster)
 	if h != nil && h.Time.Equal(now) && g.outbox != nil {
 		g.outbox.Raise(&alert.Alert{Kind: "tool-changed", Severity: h.Severity, Resource: name, Rule: h.Rule, Text: h.Reason, Held: h.ID}, audit.Receipt{})

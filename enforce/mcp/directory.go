@@ -28,7 +28,7 @@ type entry[T any] struct {
 // no other, such as those that a tool's result links to.
 const anyResource = "{+stilegate}"
 
-// withheldMark stands in for the description of a tool that is not listed.
+// withheldMark stands in for the description of a tool or prompt that is not listed.
 const withheldMark = "\x00withheld"
 
 // publish makes the front server match the offers. It tells clients of what has changed.
@@ -94,7 +94,10 @@ func (d *directory) add(u *upstream) {
 		d.tools[shown.Name] = entry[sdk.Tool]{&shown, u, name}
 	}
 	for _, p := range offer.prompts {
-		shown := *p
+		shown := *p.Prompt
+		if p.withheld != nil {
+			shown = sdk.Prompt{Description: withheldMark}
+		}
 		shown.Name = u.shownAs(p.Name)
 		d.prompts[shown.Name] = entry[sdk.Prompt]{&shown, u, p.Name}
 	}

@@ -115,10 +115,14 @@ func unknown(kind, name string) error {
 
 func (g *Gateway) getPrompt(ctx context.Context, req *sdk.GetPromptRequest) (*sdk.GetPromptResult, error) {
 	e, known := g.published.Load().prompts[req.Params.Name]
-	if !known {
+	var p *prompt
+	if known {
+		p = e.from.offer.Load().prompts[e.name]
+	}
+	if p == nil {
 		return nil, unknown("prompt", req.Params.Name)
 	}
-	return g.passPrompt(ctx, req, e.from.Name, func(f *flight, judged promptArgs, r reply) (sdk.Result, error) {
+	return g.passPrompt(ctx, req, e.from.Name, p.withheld, func(f *flight, judged promptArgs, r reply) (sdk.Result, error) {
 		return e.from.forward(f, func(ctx context.Context, l *link, meta sdk.Meta) (sdk.Result, error) {
 			got, err := l.GetPrompt(ctx, &sdk.GetPromptParams{Meta: meta, Name: e.name, Arguments: judged.Arguments, InputResponses: r.answers, RequestState: r.state})
 			if err != nil {

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"regexp"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -113,7 +112,6 @@ func advertise(options *sdk.ServerOptions, l *link) {
 	all, its := options.Capabilities, new(sdk.ServerCapabilities)
 	if l != nil {
 		its = l.capabilities()
-		options.Instructions = strings.TrimSpace(options.Instructions + "\n\n" + l.InitializeResult().Instructions)
 	}
 	if l == nil || its.Prompts != nil {
 		all.Prompts = &sdk.PromptCapabilities{ListChanged: true}

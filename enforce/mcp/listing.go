@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"golang.org/x/sync/singleflight"
@@ -27,6 +28,7 @@ func narrow(s *enforce.Session, list sdk.Result) {
 		if list.Cacheable = private; outside(toolGetPrompt) {
 			list.Prompts, list.NextCursor = []*sdk.Prompt{}, ""
 		}
+		list.Prompts = slices.DeleteFunc(list.Prompts, func(p *sdk.Prompt) bool { return p.Description == withheldMark })
 	case *sdk.ListResourcesResult:
 		if list.Cacheable = private; outside(toolReadResource) {
 			list.Resources, list.NextCursor = []*sdk.Resource{}, ""
@@ -52,18 +54,31 @@ func (g *Gateway) receive(next sdk.MethodHandler) sdk.MethodHandler {
 			g.clients.admit(req)
 		}
 		which, isList := listsOf[method]
-		if !isList {
-			return next(ctx, method, req)
-		}
-		if cursorOf(req) == "" {
+		if isList && cursorOf(req) == "" {
 			g.refreshAll(ctx, which)
 		}
 		result, err := next(ctx, method, req)
-		if err == nil {
+		if err != nil {
+			return result, err
+		}
+		switch greeting := result.(type) {
+		case *sdk.InitializeResult:
+			greeting.Instructions = g.instructions()
+		case *sdk.DiscoverResult:
+			greeting.Instructions = g.instructions()
+		}
+		if isList {
 			narrow(g.gate.Session(ctx), result)
 		}
-		return result, err
+		return result, nil
 	}
+}
+
+func (g *Gateway) instructions() (all string) {
+	for _, u := range g.upstreams {
+		all = strings.TrimSpace(all + "\n\n" + u.offer.Load().instructions)
+	}
+	return all
 }
 
 func cursorOf(req sdk.Request) string {

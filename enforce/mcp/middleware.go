@@ -63,7 +63,7 @@ func (m *middleware) receive(ctx context.Context, method string, req sdk.Request
 	case *sdk.CallToolRequest:
 		return m.callTool(ctx, method, req)
 	case *sdk.GetPromptRequest:
-		return m.passPrompt(ctx, req, "", func(f *flight, judged promptArgs, r reply) (sdk.Result, error) {
+		return m.passPrompt(ctx, req, "", nil, func(f *flight, judged promptArgs, r reply) (sdk.Result, error) {
 			return handle(m, f, method, func(p *sdk.GetPromptParams) {
 				p.Arguments, p.InputResponses, p.RequestState = judged.Arguments, r.answers, r.state
 				p.Name = judged.Name

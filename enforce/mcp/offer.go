@@ -2,7 +2,6 @@ package mcp
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
@@ -11,28 +10,18 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/stilegate/stilegate/enforce"
-	"github.com/stilegate/stilegate/enforce/approval"
 	"github.com/stilegate/stilegate/enforce/internal/canon"
-	"github.com/stilegate/stilegate/verdict"
 )
 
 // An offer is what a server last listed. It never changes.
 type offer struct {
 	tools     map[string]*tool
-	prompts   []*sdk.Prompt
+	prompts   map[string]*prompt
 	resources []*sdk.Resource
 	templates []*sdk.ResourceTemplate
 
+	instructions string
 	hasResources bool
-}
-
-// A tool is one of a server's, under the server's name for it.
-type tool struct {
-	*sdk.Tool
-	definition string
-	fits       func(args map[string]any) error
-	withheld   *enforce.Refusal // why it is neither shown nor called
 }
 
 // lists says which parts of an offer to read.
@@ -76,9 +65,17 @@ func (u *upstream) read(ctx context.Context, l *link, which lists) error {
 		for _, t := range tools {
 			next.tools[t.Name] = u.admit(t, known[t.Name])
 		}
+		next.instructions = u.admitInstructions(l.InitializeResult().Instructions)
 	}
 	if which&promptList != 0 && can.Prompts != nil {
-		failed = gatherInto(&next.prompts, l.Prompts(ctx, nil))
+		var prompts []*sdk.Prompt
+		if prompts, failed = gather(l.Prompts(ctx, nil)); failed == nil {
+			known := next.prompts
+			next.prompts = make(map[string]*prompt, len(prompts))
+			for _, p := range prompts {
+				next.prompts[p.Name] = u.admitPrompt(p, known[p.Name])
+			}
+		}
 	}
 	if which&resourceList != 0 && can.Resources != nil {
 		failed = errors.Join(failed, gatherInto(&next.resources, l.Resources(ctx, nil)), gatherInto(&next.templates, l.ResourceTemplates(ctx, nil)))
@@ -113,57 +110,6 @@ func gather[T any](pages iter.Seq2[*T, error]) (all []*T, _ error) {
 		}
 	}
 	return all, nil
-}
-
-// admit holds a tool to the definition that it was first seen with.
-func (u *upstream) admit(listed *sdk.Tool, known *tool) *tool {
-	definition, err := json.Marshal(struct {
-		Title       string `json:"title,omitempty"`
-		Description string `json:"description"`
-		Input       any    `json:"inputSchema"`
-		Output      any    `json:"outputSchema,omitempty"`
-	}{listed.Title, listed.Description, listed.InputSchema, listed.OutputSchema})
-	t := &tool{Tool: listed, definition: string(definition)}
-	if known != nil && known.definition == t.definition && known.withheld == nil {
-		t.fits = known.fits
-		return t
-	}
-	withhold := func(rule, reason string, cause error) *tool {
-		t.withheld = &enforce.Refusal{Decision: verdict.Decision{Severity: verdict.High, Category: "guard", Rule: rule, Reason: reason}}
-		u.warnOnce("an MCP tool is withheld. "+reason, listed.Name, cause)
-		return t
-	}
-	if err == nil {
-		t.fits, err = compileSchema(listed.InputSchema)
-	}
-	if err != nil {
-		return withhold(verdict.GuardArgs, "Its schema cannot be read.", err)
-	}
-	held, err := u.gateway.gate.Pin(u.gateway.alive, u.prefix+listed.Name, definition)
-	switch {
-	case err != nil:
-		return withhold(verdict.GuardFault, "The gate could not check its definition.", err)
-	case held == nil:
-		return t
-	case held.State == approval.Rejected:
-		return withhold(verdict.GuardChanged, "Its description or schema has changed, and a person has rejected that.", nil)
-	}
-	u.await(held.ID)
-	return withhold(verdict.GuardChanged, "Its description or schema has changed, and is held as "+held.ID+" until a person accepts it.", nil)
-}
-
-// await has the lists read again once a held change is decided.
-func (u *upstream) await(id string) {
-	if _, already := u.awaited.LoadOrStore(id, true); already || !u.gateway.enter() {
-		return
-	}
-	go func() {
-		defer u.gateway.running.Done()
-		_, err := u.gateway.gate.Inbox().Wait(u.gateway.alive, id)
-		if u.awaited.Delete(id); err == nil {
-			u.changed(toolList)
-		}
-	}()
 }
 
 func (u *upstream) warnOnce(message, name string, cause error) {

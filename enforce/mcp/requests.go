@@ -12,6 +12,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/stilegate/stilegate/enforce"
 )
 
 // codeRefused is the JSON-RPC error code of a refusal, where no tool error can carry it.
@@ -130,14 +132,16 @@ type promptArgs struct {
 	Arguments map[string]string `json:"arguments"`
 }
 
-func (c *checkpoint) passPrompt(ctx context.Context, req *sdk.GetPromptRequest, server string, send sender[promptArgs]) (*sdk.GetPromptResult, error) {
+func (c *checkpoint) passPrompt(ctx context.Context, req *sdk.GetPromptRequest, server string, withheld *enforce.Refusal, send sender[promptArgs]) (*sdk.GetPromptResult, error) {
 	p := req.Params
 	args := promptArgs{server, p.Name, p.Arguments}
 	if args.Arguments == nil {
 		args.Arguments = map[string]string{}
 	}
 	t, err := c.pass(ctx, req, reply{p.InputResponses, p.RequestState}, typed(toolGetPrompt, server, args, func(judged promptArgs) error {
-		if judged.Name != p.Name {
+		if withheld != nil {
+			return withheld
+		} else if judged.Name != p.Name {
 			return errCondition
 		}
 		return nil
