@@ -3,6 +3,7 @@ package session
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/stilegate/stilegate/store"
@@ -11,8 +12,9 @@ import (
 // formatVersion is the first byte of each stored head, counts and export.
 const formatVersion = 1
 
-// pieceSize is well below a store's largest value, which fingerprints can outgrow.
-const pieceSize = 16 << 20
+// Fingerprints can outgrow a store's largest value, and SQLite holds several
+// copies of a value while it writes it.
+const pieceSize = 1 << 20
 
 func get(r store.Reader, key string, into any) (found bool, err error) {
 	data, err := getPieces(r, key)
@@ -52,12 +54,16 @@ func putPieces(tx store.Tx, key string, data []byte, ttl time.Duration) error {
 }
 
 func getPieces(r store.Reader, key string) ([]byte, error) {
-	data, err := r.Get(key)
-	for piece := data; err == nil && len(piece) == pieceSize; data = append(data, piece...) {
+	piece, err := r.Get(key)
+	pieces := [][]byte{piece}
+	for ; err == nil && len(piece) > 0 && len(piece)%pieceSize == 0; pieces = append(pieces, piece) {
 		key += "+"
 		piece, err = r.Get(key)
 	}
-	return data, err
+	if len(pieces) == 1 {
+		return piece, err
+	}
+	return slices.Concat(pieces...), err
 }
 
 func deleteAll(tx store.Tx, prefix string) error {
