@@ -60,7 +60,7 @@ func (k *Keeper) standing(r store.Reader, call *Held, roster *Roster) (h *Held, 
 		return nil, false, err
 	}
 	if h.State == Used || h.State == Rejected {
-		k.inbox.spent.add(h.ID, k.now())
+		k.inbox.spent.add(h.ID, false, k.now())
 	}
 	// Recorded calls bring their own clock.
 	late := !k.now().Before(h.Expires) || max(age(h.ID, k.now()), call.Time.Sub(h.Time)) >= k.holdFor
@@ -143,13 +143,13 @@ func (k *Keeper) Use(ctx context.Context, id string, roster *Roster) error {
 		if err != nil {
 			return err
 		}
-		if !h.open() || len(roster.unmet(h)) > 0 {
+		if !h.open() || k.inbox.spent.has(id) || len(roster.unmet(h)) > 0 {
 			return ErrSpent
 		}
 		h.State, h.RanBefore = Used, k.now().UTC()
 		return save(tx, h, k.now())
 	})
-	if err == nil && !k.inbox.spent.add(id, k.now()) {
+	if err == nil && k.inbox.spent.add(id, true, k.now()) {
 		return ErrSpent
 	}
 	return err

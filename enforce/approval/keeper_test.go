@@ -1,6 +1,7 @@
 package approval
 
 import (
+	"context"
 	"strconv"
 	"strings"
 	"testing"
@@ -210,9 +211,31 @@ func TestSpentApprovalsAreForgottenOnlyOnceTheyHaveExpired(t *testing.T) {
 		for range 6000 {
 			time.Sleep(6 * time.Second)
 			ids = append(ids, newID(time.Now()))
-			require.True(t, spent.add(ids[len(ids)-1], time.Now()))
+			require.False(t, spent.add(ids[len(ids)-1], true, time.Now()))
 			require.True(t, spent.has(ids[max(0, len(ids)-600)]))
 		}
 		assert.LessOrEqual(t, len(spent.ids), 2*601)
 	})
+}
+
+// A watched store does something more after each commit.
+type watched struct {
+	store.Store
+	then func()
+}
+
+func (s *watched) Update(ctx context.Context, fn func(store.Tx) error) error {
+	defer s.then()
+	return s.Store.Update(ctx, fn)
+}
+
+func TestAnApprovalIsUsedThoughAnotherTrySeesThatFirst(t *testing.T) {
+	s := &watched{store.NewMemory(), func() {}}
+	k := keeperOn(s)
+	h, roster := approved(t, k)
+	s.then = func() {
+		_, err := k.Peek(t.Context(), h, roster)
+		require.NoError(t, err)
+	}
+	require.NoError(t, k.Use(t.Context(), h.ID, roster))
 }

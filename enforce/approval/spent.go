@@ -29,31 +29,31 @@ type spent struct {
 	holdFor time.Duration
 
 	mu      sync.Mutex
-	ids     map[string]bool
-	sweepAt int // the size at which to drop those that have expired
+	ids     map[string]bool // true if this process used it
+	sweepAt int             // the size at which to drop those that have expired
 }
 
 func newSpent(holdFor time.Duration) *spent {
 	return &spent{holdFor: holdFor, ids: map[string]bool{}}
 }
 
-// add reports whether the id is new.
-func (s *spent) add(id string, now time.Time) bool {
+// add notes a request that has ended, and reports whether this process had used
+// it before. That another goroutine has seen a use does not count as one.
+func (s *spent) add(id string, usedHere bool, now time.Time) (again bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.ids[id] {
-		return false
-	}
 	if len(s.ids) >= s.sweepAt {
 		maps.DeleteFunc(s.ids, func(id string, _ bool) bool { return age(id, now) >= s.holdFor })
 		s.sweepAt = 2 * len(s.ids)
 	}
-	s.ids[id] = true
-	return true
+	again = s.ids[id]
+	s.ids[id] = again || usedHere
+	return again
 }
 
 func (s *spent) has(id string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.ids[id]
+	_, ended := s.ids[id]
+	return ended
 }

@@ -149,7 +149,7 @@ func (in *Inbox) record(ctx context.Context, shown *Held, vote Vote) (h *Held, e
 		return save(tx, h, in.store.Now())
 	})
 	if err == nil && !vote.Approves {
-		in.spent.add(h.ID, vote.Time)
+		in.spent.add(h.ID, false, vote.Time)
 		err = in.log(event)
 	}
 	return h, err
