@@ -58,7 +58,7 @@ type Reader interface {
 type Tx interface {
 	Reader
 
-	// Put stores a value. It expires after ttl on the store's own clock, or
+	// Put stores a copy of value. It expires after ttl on the store's own clock, or
 	// never if ttl is 0.
 	Put(key string, value []byte, ttl time.Duration) error
 
