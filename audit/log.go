@@ -16,8 +16,6 @@ import (
 )
 
 var (
-	// ErrSecret says that the log was made with another secret.
-	ErrSecret = errors.New("the log was made with another secret")
 	// ErrNoLog says that a storage holds no log.
 	ErrNoLog = errors.New("there is no log here")
 	// ErrCorrupt says that what is stored is not what was written or signed.

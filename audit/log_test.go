@@ -89,9 +89,9 @@ func TestSecrets(t *testing.T) {
 	s, other := audit.Memory(), bytes.Repeat([]byte{8}, 32)
 	l := open(t, s, audit.Options{})
 	_, err := audit.Open(t.Context(), s, audit.Options{Secret: other})
-	assert.ErrorIs(t, err, audit.ErrSecret)
+	assert.ErrorContains(t, err, "another secret")
 	_, err = audit.Verify(t.Context(), s, audit.VerifyOptions{Secret: other})
-	assert.ErrorIs(t, err, audit.ErrSecret)
+	assert.ErrorContains(t, err, "another secret")
 	_, err = audit.Open(t.Context(), s, audit.Options{Secret: secret[:31]})
 	assert.ErrorContains(t, err, "32 or more")
 

@@ -60,7 +60,7 @@ func (v view) ring() (*signing.Ring, error) {
 		return nil, tiles.Corrupt("%s: %w", ringName, err)
 	case v.secret == nil:
 	case !ring.MadeWith(v.secret):
-		return nil, ErrSecret
+		return nil, errors.New("the log was made with another secret")
 	case !ring.Authentic(v.secret):
 		return nil, tiles.Corrupt("%s was changed", ringName)
 	}

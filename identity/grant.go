@@ -93,7 +93,7 @@ func (a *Authority) extend(ctx context.Context, from lineage, l Link) (lineage, 
 
 func (a *Authority) unended(until time.Time) error {
 	if !until.IsZero() && !a.store.Now().Before(until) {
-		return refuse(ErrExpired, "the grant ended at %s", stamp(until))
+		return refuse(errExpired, "the grant ended at %s", stamp(until))
 	}
 	return nil
 }

@@ -16,7 +16,7 @@ func TestTokensExpireAndGrantsRenew(t *testing.T) {
 	must(f.there.Verify(ctx, token))
 	f.now = f.now.Add(time.Hour)
 	_, _, err := f.there.Accept(ctx, Claim{Token: token, Session: "x"})
-	require.ErrorIs(t, err, ErrExpired)
+	require.ErrorIs(t, err, errExpired)
 
 	for range 5 {
 		f.now = f.now.Add(29 * time.Minute)
@@ -40,9 +40,9 @@ func TestUntilIsNeverRenewed(t *testing.T) {
 	f.now = l.Until.Add(-time.Second)
 	assert.Equal(t, l.Until, must(f.here.Verify(ctx, must(child.token(ctx)))).Expires())
 	f.now = l.Until
-	require.ErrorIs(t, child.Valid(ctx), ErrExpired)
+	require.ErrorIs(t, child.Valid(ctx), errExpired)
 	_, err := child.Result(ctx, Parcel{})
-	require.ErrorIs(t, err, ErrExpired)
+	require.ErrorIs(t, err, errExpired)
 }
 
 func TestRevocationStopsAllThatCameFromIt(t *testing.T) {

@@ -1,7 +1,6 @@
 package identity
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -118,7 +117,7 @@ func (l *Link) narrows(sender *Link) error {
 	excess, _ := l.Offer().Within(sender.Offer())
 	// A role has its own delegates, who get no more than this link has to give.
 	if excess.Delegates = nil; !excess.IsZero() {
-		return &Refusal{ErrWidens, fmt.Sprintf("%q neither has nor passes on %s", sender.Agent, excess), excess}
+		return refuse(ErrWidens, "%q neither has nor passes on %s", sender.Agent, excess)
 	}
 	return nil
 }

@@ -3,17 +3,13 @@ package identity
 import (
 	"errors"
 	"fmt"
-
-	"github.com/stilegate/stilegate/verdict"
 )
 
-// The causes of a [Refusal] that a caller can mend, for [errors.Is].
-var (
-	ErrExpired = errors.New("expired")
-	ErrWidens  = errors.New("a handoff can only narrow")
-)
+// ErrWidens is the cause of a [Refusal] of more than the sender has, for [errors.Is].
+var ErrWidens = errors.New("a handoff can only narrow")
 
 var (
+	errExpired = errors.New("expired")
 	errInvalid = errors.New("not valid")
 	errRevoked = errors.New("revoked")
 	errUsed    = errors.New("already used")
@@ -23,14 +19,13 @@ var (
 // A Refusal says why a grant, token or result is no good. Any other error from
 // this package means that it could not tell.
 type Refusal struct {
-	Cause  error
 	Reason string
-	Excess verdict.Scope // what was asked for beyond the sender's scope, if anything
+	cause  error
 }
 
-func (r *Refusal) Error() string { return r.Cause.Error() + ": " + r.Reason }
-func (r *Refusal) Unwrap() error { return r.Cause }
+func (r *Refusal) Error() string { return r.cause.Error() + ": " + r.Reason }
+func (r *Refusal) Unwrap() error { return r.cause }
 
 func refuse(cause error, format string, args ...any) error {
-	return &Refusal{Cause: cause, Reason: fmt.Sprintf(format, args...)}
+	return &Refusal{cause: cause, Reason: fmt.Sprintf(format, args...)}
 }

@@ -136,7 +136,7 @@ func (a *Authority) trustLocked(key PublicKey) error {
 	case a.revokedKeys > 0 && a.revoked[KeySubject(key)]:
 		return refuse(errRevoked, "the authority's key %s", key)
 	case !a.keys[generation].Retires.IsZero() && a.keys[generation].retired(a.store.Now()):
-		return refuse(ErrExpired, "the authority's key %s retired at %s", key, stamp(a.keys[generation].Retires))
+		return refuse(errExpired, "the authority's key %s retired at %s", key, stamp(a.keys[generation].Retires))
 	}
 	return nil
 }

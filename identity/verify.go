@@ -52,7 +52,7 @@ func errOtherAuthority(key PublicKey) error {
 
 func unexpired(c *Chain, err error, now time.Time) (*Chain, error) {
 	if err == nil && !now.Before(c.last.expires) {
-		return nil, refuse(ErrExpired, "the token was good until %s", stamp(c.last.expires))
+		return nil, refuse(errExpired, "the token was good until %s", stamp(c.last.expires))
 	}
 	return c, err
 }
