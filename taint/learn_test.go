@@ -148,3 +148,16 @@ func TestAPileMakesASortedSet(t *testing.T) {
 		}
 	}
 }
+
+func TestTheShortestOfEachKind(t *testing.T) {
+	for found, short := range map[string]string{
+		"412345678901": "41234567890", "123-45-6789": "123-45-678", "9f8e7d6c": "9f8e7d6", "WXQ237815641": "WXQ23781564",
+		"a run of exactly thirty-two byte": "a run of exactly thirty-one byt",
+	} {
+		assert.NotEmpty(t, indexOf(found).Scan(found), found)
+		assert.Empty(t, indexOf(short).Scan(short), short)
+	}
+	for key, found := range map[string]int{"these seven words make this key content": 1, "these six words name some property": 0} {
+		assert.Len(t, indexOf(map[string]any{key: 1}).Scan(key), found, key)
+	}
+}

@@ -189,6 +189,7 @@ func testLimits(t *testing.T, _ *pgtemp.Server, url string) {
 	assert.NoError(t, s.Update(t.Context(), func(tx store.Tx) error {
 		assert.ErrorContains(t, tx.Put(string(make([]byte, maxKey+1)), nil, 0), "limits")
 		assert.ErrorContains(t, tx.Put("k", make([]byte, maxValue+1), 0), "limits")
+		assert.NoError(t, errors.Join(tx.Put("k", make([]byte, maxValue), 0), tx.Delete("k")))
 		return tx.Put("brief", nil, time.Nanosecond)
 	}))
 	put(t, s, "sweeps")

@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -22,5 +23,27 @@ func TestAWriteWaitsThirtySecondsForAnother(t *testing.T) {
 			time.Sleep(time.Second)
 			require.NoError(t, s.Close())
 		})
+	}
+}
+
+func TestAProcessMayLagBy2048Commits(t *testing.T) {
+	// Old changes are dropped at every 256th commit, which the last of these is.
+	for lag, want := range map[int]bool{2048: false, 2049: true} {
+		path := newPath(t)
+		s, laggard := open(t, path), open(t, path)
+		require.NoError(t, s.writer.db.Exec("PRAGMA synchronous = OFF"))
+		commit := func(n int) {
+			for range n {
+				assert.NoError(t, s.Update(t.Context(), increment))
+			}
+		}
+		commit(2048 + 256 - lag)
+		var missed atomic.Bool
+		laggard.Watch("elsewhere/", func(string) { missed.Store(true) })
+		laggard.telling.Lock()
+		commit(lag)
+		laggard.telling.Unlock()
+		require.NoError(t, laggard.Sync(t.Context()))
+		assert.Equal(t, want, missed.Load(), lag)
 	}
 }
