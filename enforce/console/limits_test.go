@@ -4,9 +4,18 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/stilegate/stilegate/audit"
+	"github.com/stilegate/stilegate/enforce"
+	"github.com/stilegate/stilegate/enforce/alert"
+	"github.com/stilegate/stilegate/enforce/console"
+	"github.com/stilegate/stilegate/store"
+	"github.com/stilegate/stilegate/verdict"
 )
 
 func TestTheInboxHasFiftyRowsAPage(t *testing.T) {
@@ -46,4 +55,30 @@ func TestAFilterLooksThroughAQuarterOfAMillionEntries(t *testing.T) {
 	assert.NotContains(t, page.Body.String(), "decision?index=")
 	further := s.find(page, `id="older" class="more" href="#([^"]+)"`)
 	assert.Contains(t, s.ask("GET", "view/"+further, token).Body.String(), "decision?index=")
+}
+
+func TestAReasonForAFreezeHas2000Bytes(t *testing.T) {
+	s := newSite(t)
+	token := s.signIn(nil)
+	for size, want := range map[int]int{2000: 200, 2001: 400} {
+		assert.Equal(t, want, s.ask("POST", "act/freeze?extent=fleet&reason="+strings.Repeat("x", size), token).Code)
+	}
+}
+
+func TestTheAlertsAreTheLastHundred(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		state := store.NewMemory()
+		defer state.Close()
+		gate, err := enforce.Open(t.Context(), enforce.Config{Policy: listing(t), Store: state, Log: audit.Memory(), Secret: make([]byte, 32)})
+		require.NoError(t, err)
+		defer gate.Close()
+		s := &site{Gate: gate, t: t, handler: console.New(gate, console.Config{})}
+		for n := range 101 {
+			gate.Alerts().Raise(&alert.Alert{Kind: alert.Decision, Severity: verdict.High, Rule: fmt.Sprintf("rule-%03d", n)}, audit.Receipt{})
+			time.Sleep(time.Minute)
+		}
+		page := s.ask("GET", "view/alerts", s.signIn(nil)).Body.String()
+		assert.Contains(t, page, "rule-001")
+		assert.NotContains(t, page, "rule-000")
+	})
 }

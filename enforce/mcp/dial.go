@@ -33,8 +33,11 @@ func (s *Server) transport(overhear func(*jsonrpc.Request) bool) sdk.Transport {
 		return process{s, overhear}
 	}
 	home, _ := url.Parse(s.URL) // check has seen it
-	pool := http.DefaultTransport.(*http.Transport).Clone()
-	pool.MaxIdleConnsPerHost = pool.MaxIdleConns
+	pool := http.DefaultTransport
+	if plain, ok := pool.(*http.Transport); ok { // the program may have wrapped it
+		plain = plain.Clone()
+		plain.MaxIdleConnsPerHost, pool = plain.MaxIdleConns, plain
+	}
 	client := &http.Client{Transport: overheardHTTP{confined{pool, home, s.Headers}, overhear}}
 	if s.SSE {
 		return &sdk.SSEClientTransport{Endpoint: s.URL, HTTPClient: client, MaxEventSize: maxAnswer}

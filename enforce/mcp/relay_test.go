@@ -211,3 +211,10 @@ func TestTheOlderHTTPTransport(t *testing.T) {
 	url := listen(t, sdk.NewSSEHandler(func(*http.Request) *sdk.Server { return s.Server }, nil))
 	assert.Equal(t, "refunded 1", newRig(t, "").front(mcp.Server{URL: url, SSE: true}).connect(current, nil).runs("refund", `{"amount": 1}`))
 }
+
+func TestAProgramMayHaveWrappedTheDefaultTransport(t *testing.T) {
+	usual := http.DefaultTransport
+	t.Cleanup(func() { http.DefaultTransport = usual })
+	http.DefaultTransport = struct{ http.RoundTripper }{usual}
+	assert.Equal(t, "refunded 1", newRig(t, "").front(newShop(current).overHTTP(t, "shop")).connect(current, nil).runs("refund", `{"amount": 1}`))
+}

@@ -4,7 +4,9 @@ import (
 	"context"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -108,4 +110,43 @@ func send(ctx context.Context, handler http.Handler, session, message string) *h
 	req.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}, "Mcp-Session-Id": {session}}
 	handler.ServeHTTP(w, req)
 	return w
+}
+
+func TestAHeldCallWaitsAsLongAsItIsToldTo(t *testing.T) {
+	for takes, want := range map[time.Duration]string{49 * time.Second: "refunded 5", 51 * time.Second: "It is held as"} {
+		onAFakeClock(t, holdRefunds, func(r *rig) {
+			r.open(mcp.Config{Servers: []mcp.Server{r.serve(shopHandler(current))}, Wait: 50 * time.Second})
+			ended := r.connect(current, nil).begin(&sdk.CallToolParams{Name: "refund", Arguments: refund{Amount: 5}})
+			time.Sleep(takes)
+			r.approve()
+			got := <-ended
+			require.NoError(r, got.err)
+			assert.Contains(r, textOf(got.CallToolResult), want)
+		})
+	}
+}
+
+func TestAListWaitsTwoSecondsForItsServer(t *testing.T) {
+	for takes, fresh := range map[time.Duration]bool{1999 * time.Millisecond: true, 2001 * time.Millisecond: false} {
+		onAFakeClock(t, "", func(r *rig) {
+			var slow atomic.Bool
+			grown := newShop(earlier)
+			grown.tool("new", nil)
+			a := r.front(r.serve(sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server {
+				if slow.Load() {
+					return grown.Server
+				}
+				return newShop(earlier).Server
+			}, &sdk.StreamableHTTPOptions{Stateless: true}))).connect(earlier, nil)
+			grown.AddReceivingMiddleware(func(next sdk.MethodHandler) sdk.MethodHandler {
+				return func(ctx context.Context, method string, req sdk.Request) (sdk.Result, error) {
+					time.Sleep(takes)
+					return next(ctx, method, req)
+				}
+			})
+			slow.Store(true)
+			assert.Equal(r, fresh, slices.Contains(a.tools(), "new"))
+			time.Sleep(time.Second)
+		})
+	}
 }

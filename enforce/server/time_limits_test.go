@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -161,5 +162,22 @@ func TestACredentialIsGoodUntilItExpires(t *testing.T) {
 		assert.Equal(s.t, 200, s.send(r, 0, 0))
 		time.Sleep(2 * time.Millisecond)
 		assert.Equal(s.t, 401, s.send(r, 0, 0))
+	})
+}
+
+func TestDecisionsToAcknowledgeAtTheLimitAndPastIt(t *testing.T) {
+	onAFakeClock(t, func(s *stage) {
+		decide := func(i int) int {
+			w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/v1/decisions", strings.NewReader(fmt.Sprintf(`{"tool": "t", "args": {"n": %d}}`, i)))
+			r.Header.Set("Authorization", "Bearer "+s.secret)
+			s.doors[0].server.Handler.ServeHTTP(w, r)
+			return w.Code
+		}
+		accepted := 0
+		for accepted < 12_000 && decide(accepted) == 200 {
+			accepted++
+		}
+		assert.InDelta(s.t, 10_500, accepted, 500)
+		assert.Equal(s.t, 429, decide(-1))
 	})
 }

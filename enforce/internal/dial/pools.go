@@ -22,7 +22,8 @@ func NewPools(base http.RoundTripper) (*Pools, error) {
 	model, ok := base.(*http.Transport)
 	switch {
 	case base != nil && !ok:
-		return nil, fmt.Errorf("the gate cannot check the addresses that a %T dials: give Gate.Transport nil or an *http.Transport, and wrap what it returns", base)
+		return nil, fmt.Errorf("the gate cannot check the addresses that a %T dials: give Gate.Transport nil or an *http.Transport, "+
+			"and wrap what it returns, as in otelhttp.NewTransport(gate.Transport(nil))", base)
 	case model == nil:
 		model = &http.Transport{
 			ForceAttemptHTTP2: true, MaxIdleConns: 100, MaxIdleConnsPerHost: 32, IdleConnTimeout: 90 * time.Second,

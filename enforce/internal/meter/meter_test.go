@@ -124,6 +124,9 @@ func TestTheLimitIsLoweredToWhatCanBePaid(t *testing.T) {
 		{"/v1/chat/completions", `"max_tokens":null`, 100, `"max_tokens":null,"max_completion_tokens":100`},
 		{"/v1/chat/completions", `"stream":true`, 1e6, `"stream":true,"stream_options":{"include_usage":true}`},
 		{"/v1//responses/", `"input":"x"`, 50_000, `"input":"x","max_output_tokens":16384`},
+		{"/v1/responses", `"input":"x"`, 128_000, `"input":"x"`},
+		{"/v1/responses", `"input":"x"`, 127_999, `"input":"x","max_output_tokens":16384`},
+		{"/v1/responses", `"input":"x"`, 16_383, `"input":"x","max_output_tokens":16383`},
 		{"/v1/responses", `"input":"x"`, 3, `"input":"x","max_output_tokens":16`},
 		{"/v1/embeddings", `"input":"x"`, 0, `"input":"x"`},
 	} {
@@ -137,6 +140,13 @@ func TestAnImageIsNotEstimatedAsText(t *testing.T) {
 	text := strings.Repeat("abcd", 1<<18)
 	assert.Less(t, parse(t, "/messages", `{"model":"m","source":{"data":"`+text+`"}}`).input, int64(2000))
 	assert.Greater(t, parse(t, "/messages", `{"model":"m","text":"`+text+`"}`).input, int64(1<<18))
+
+	tokens := func(size int) int64 {
+		return parse(t, "/messages", `{"model":"m","source":{"data":"`+text[:size]+`"}}`).input
+	}
+	for size, want := range map[int]int64{3 * 1599: 1599, 3 * 1600: 1600, 3 * 1601: 1600} {
+		assert.Equal(t, want, tokens(size)-tokens(0))
+	}
 }
 
 func events(data ...string) string {

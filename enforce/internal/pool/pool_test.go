@@ -43,9 +43,9 @@ func checkBounds(t *testing.T) {
 	c := get("c")
 	assert.False(t, open(b))
 	c.Release()
-	time.Sleep(29 * time.Minute)
+	time.Sleep(30*time.Minute - time.Second)
 	assert.True(t, open(c))
-	time.Sleep(10 * time.Minute)
+	time.Sleep(2 * time.Second)
 	assert.False(t, open(c))
 	assert.True(t, open(a))
 
