@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/stilegate/stilegate/policy"
 	"github.com/stilegate/stilegate/verdict"
 )
 
@@ -33,4 +34,17 @@ func TestAFolderAboveTheGatesFilesIsNotTakenWhole(t *testing.T) {
 	require.NoError(t, os.RemoveAll(d.config.Dir))
 	require.NoError(t, os.Remove(d.config.Policy.Path()))
 	d.runs("exec", shellArgs(`rm -rf .`), "")
+}
+
+func TestALinkOnTheWayToThePolicyCannotBeSwapped(t *testing.T) {
+	d := deskAmong(t, allowAll, "etc/current -> ..", "new/current/policy.yaml")
+	config := d.config
+	var err error
+	config.Policy, err = policy.Load(config.Root + "/etc/current/policy.yaml")
+	require.NoError(t, err)
+	d = openDesk(t, config)
+	d.refuses("exec", shellArgs(`mv etc old`), verdict.Deny, verdict.GuardSelf)
+	require.NoError(t, os.Remove(config.Root+"/etc/current"))
+	d.refuses("file.write", `{"path": "etc/current/policy.yaml"}`, verdict.Deny, verdict.GuardSelf)
+	d.runs("file.write", `{"path": "new/current/policy.yaml"}`, "")
 }

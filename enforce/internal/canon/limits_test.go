@@ -4,6 +4,7 @@ package canon
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -30,6 +31,19 @@ func TestLimitsOfACommandFromBothSides(t *testing.T) {
 		require.NoError(t, err, cause)
 		_, err = r.Expand(verdict.Exec, map[string]any{"command": command(1)})
 		assert.ErrorContains(t, err, cause)
+	}
+}
+
+func TestLimitOfWordsFromBothSides(t *testing.T) {
+	r := tree(t)
+	for words, passes := range map[int]bool{249_000: true, 500_001: false} {
+		for _, args := range []map[string]any{{"command": strings.Repeat("a ", words)}, {"argv": slices.Repeat([]any{"a"}, words)}} {
+			if _, err := r.Expand(verdict.Exec, args); passes {
+				require.NoError(t, err)
+			} else {
+				assert.ErrorContains(t, err, "too many words")
+			}
+		}
 	}
 }
 

@@ -180,7 +180,10 @@ func TestLimitOfAURLFromBothSides(t *testing.T) {
 }
 
 func TestABodyOfTooManyValuesIsUnknown(t *testing.T) {
-	s, err := requestStep(map[string]any{"url": "https://example.com", "body": "[" + strings.Repeat("1,", maxItems+8) + "1]"})
-	require.NoError(t, err)
-	assert.Equal(t, verdict.Unknown{}, s.JSON)
+	for items, known := range map[int]bool{10_000_000: true, 10_000_009: false} {
+		s, err := requestStep(map[string]any{"url": "https://example.com", "body": "[" + strings.Repeat("1,", items-1) + "1]"})
+		require.NoError(t, err)
+		_, unknown := s.JSON.(verdict.Unknown)
+		assert.Equal(t, known, !unknown)
+	}
 }

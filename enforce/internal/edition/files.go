@@ -12,7 +12,8 @@ import (
 )
 
 // Files are the gate's own, which no agent may touch: its state folder, policy
-// files, keys and credentials, as absolute paths free of links. Some may not exist.
+// files, keys and credentials, as absolute paths, both free of links and as they
+// were given. Some may not exist.
 type Files []string
 
 // Guard adds to the site's own files those of p, and the named ones, which may
@@ -42,8 +43,11 @@ func (s *Site) Guard(p *policy.Policy, named ...string) error {
 		} else if err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
-		if !slices.Contains(s.Own, resolved) {
-			s.Own = append(slices.Clip(s.Own), resolved) // an earlier edition may share the list
+		// By its given name too: whoever replaced a link on the way would choose the file.
+		for _, name := range []string{resolved, path} {
+			if filepath.IsAbs(name) && name == filepath.Clean(name) && !slices.Contains(s.Own, name) {
+				s.Own = append(slices.Clip(s.Own), name) // an earlier edition may share the list
+			}
 		}
 	}
 	return nil
