@@ -1,6 +1,7 @@
 package enforce_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -37,4 +38,33 @@ func TestAReportIsDueWithinAWeek(t *testing.T) {
 	require.NoError(t, err)
 	_, err = d.Bind(d.ctx, "move", "", enforce.BindConfig{Within: week + 1})
 	assert.ErrorContains(t, err, "at most 7 days")
+}
+
+func TestAnApproverSeesTheLastSixCalls(t *testing.T) {
+	for calls, oldest := range map[int]string{6: `{"n":0}`, 7: `{"n":1}`} {
+		d := newDesk(t, payments)
+		for n := range calls {
+			d.runs("look", fmt.Sprintf(`{"n":%d}`, n), "")
+		}
+		d.heldPayment()
+		recent := d.pending()[0].Recent
+		require.Len(t, recent, 6)
+		assert.Equal(t, oldest, recent[0].Args)
+	}
+}
+
+func TestAListHoldsArgumentsOfUpTo4KiB(t *testing.T) {
+	for size, listed := range map[int]int{4096: 4096, 4097: 0} {
+		d := newDesk(t, payments)
+		d.held("pay", `{"amount":1,"a":"`+strings.Repeat("x", size-len(`{"amount":1,"a":""}`))+`"}`, "guard:irreversible")
+		assert.Len(t, d.pending()[0].Args, listed)
+	}
+}
+
+func TestAnAlertIsRaisedOnceSpendingPassesFourFifths(t *testing.T) {
+	for tokens, alerts := range map[int]int{799: 0, 801: 1} {
+		d := newDesk(t, alarming)
+		require.NoError(t, d.session.Report(d.ctx, "tokens", tokens))
+		assert.Equal(t, alerts, d.alerted("budget"))
+	}
 }

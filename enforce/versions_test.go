@@ -202,3 +202,29 @@ rules: [{id: ceiling, when: tool == "refund" && args.amount > 500, verdict: deny
 		})
 	}
 }
+
+// This takes a real second: a fake clock stands still while Close waits for a lock.
+func TestCloseGivesTheShadowASecond(t *testing.T) {
+	for _, hangs := range []bool{false, true} {
+		team, config := newDuo(t), inMemory(t, allowAll)
+		config.LiveFacts = []enforce.LiveFact{{Name: "n", Fetch: func(ctx context.Context) (any, time.Time, error) {
+			if hangs {
+				<-ctx.Done()
+			}
+			return 1, time.Now(), nil
+		}}}
+		d := openDesk(t, config)
+		number := team.shadow(t, d.Gate, allowAll+team.people()+"rules: [{id: n, when: facts.n > 1, verdict: deny}]")
+		for n := range 20 {
+			d.runs("look", fmt.Sprintf(`{"n":%d}`, n), "")
+		}
+		began := time.Now()
+		require.NoError(t, d.Close())
+		took := time.Since(began)
+		tally, err := open(t, config).Registry().Differences(d.ctx, number)
+		require.NoError(t, err)
+		assert.EqualValues(t, 20, tally.Judged+tally.Dropped)
+		assert.True(t, tally.Dropped > 0 || !hangs, "what is still queued is dropped")
+		assert.True(t, tally.Dropped == 0 || took >= time.Second, "but nothing before the second is over")
+	}
+}

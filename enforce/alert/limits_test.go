@@ -114,3 +114,17 @@ func TestTheShortestSecretOfAWebhook(t *testing.T) {
 	_, err = alert.Webhook{URL: "http://localhost", Secret: strings.Repeat("s", 15)}.Sink()
 	assert.ErrorContains(t, err, "16 bytes")
 }
+
+func TestCloseGivesASinkTwoSeconds(t *testing.T) {
+	for takes, again := range map[time.Duration]int{2*time.Second - time.Millisecond: 0, 2*time.Second + time.Millisecond: 1} {
+		synctest.Test(t, func(t *testing.T) {
+			s, next := store.NewMemory(), new(pager)
+			o := open(t, s, new(pager).sink(func(alert.Alert) error { time.Sleep(takes); return nil }))
+			raise(o, "a")
+			require.NoError(t, o.Close())
+			defer open(t, s, next.sink(nil)).Close()
+			got, _ := next.after(time.Minute)
+			assert.Len(t, got, again)
+		})
+	}
+}
