@@ -108,6 +108,12 @@ func TestCloseWaitsForWhatIsBothStoredAndLogged(t *testing.T) {
 		"policy": func(d *desk) func() error {
 			return func() error { return d.SetPolicy(d.ctx, compile(d.t, allowAll)) }
 		},
+		"policy-promotion": func(d *desk) func() error {
+			team := newDuo(d.t)
+			number := team.shadow(d.t, d.Gate, allowAll+team.people())
+			require.NoError(d.t, errorOf(d.Registry().Sign(d.ctx, number, team.signer)))
+			return func() error { return errorOf(d.Registry().Promote(d.ctx, number)) }
+		},
 		"binding": func(d *desk) func() error {
 			return func() error { return errorOf(d.Bind(d.ctx, "look", nil, enforce.BindConfig{})) }
 		},

@@ -55,6 +55,7 @@ func (g *Gate) openVersions(ctx context.Context) error {
 		Realm:   fmt.Sprintf("state %x", realm[:8]),
 		Test:    func(ctx context.Context, p *policy.Policy) error { return proveFit(ctx, p, g.config.Root) },
 		Log:     g.log.event,
+		Step:    g.steps.Do,
 		Founder: g.checkFounder,
 		Sync:    func(ctx context.Context) error { return errors.Join(g.followAll(ctx), g.shadows.Flush(ctx)) },
 	})
