@@ -14,19 +14,21 @@ import (
 // endElsewhere takes in the result and usage of a call that this process does
 // not hold. If the call is still open, it also logs its outcome.
 func (g *Gate) endElsewhere(ctx context.Context, r *binding.Record, end *report, open bool) (err error) {
-	s := &Session{gate: g, id: r.Lineage[0].Session, task: r.Lineage[0].Task, agent: r.Agent, named: r.Named}
-	if s.facts, err = facts.Parse(r.Facts); err != nil {
+	s := g.newSession(&SessionConfig{ID: r.Lineage[0].Session, Task: r.Lineage[0].Task, Agent: r.Agent.ID, Role: r.Agent.Role, Level: r.Agent.Level})
+	s.named = r.Named
+	if err := s.standIn(ctx, r.Lineage); err != nil {
 		return err
 	}
-	if err := s.openMemory(ctx); err != nil {
-		return err
-	}
-	s.openAccount(r.Lineage)
 	defer func() { err = errors.Join(err, s.Close()) }()
+	if err := s.workFor(ctx, r.Homes); err != nil {
+		return err
+	}
 
-	c := &call{request: request{tool: r.Called}, gate: g, session: s, caller: ctx, ctx: ctx}
-	c.Edition, c.Witness, c.Facts, c.Live = g.inForce.Load(), c, s.facts, g.live
-	c.Action, c.receipt.ID = verdict.Action{Tool: r.Called, Agent: r.Agent, Time: g.store.Now()}, r.Decision
+	c := s.callOf(ctx, r.Called, g.inForce.Load())
+	c.receipt.ID, c.Witness, c.Live = r.Decision, c, g.live
+	if c.Facts, err = facts.Parse(r.Facts); err != nil {
+		return err
+	}
 	_, args, _ := canon.Args(r.Args) // those of a refused call may be none
 	if !c.recall(args) {
 		return c.Fault
@@ -35,7 +37,7 @@ func (g *Gate) endElsewhere(ctx context.Context, r *binding.Record, end *report,
 		err = c.reportUsage(end.used)
 	}
 	if c.release(); !open {
-		return errors.Join(err, c.learn(ctx, &end.outcome, new(audit.Outcome), new(audit.Content)))
+		return errors.Join(err, c.learn(&end.outcome, new(audit.Outcome), new(audit.Content)))
 	}
 	if end.err != nil {
 		end.err = errEnforcer // its reservation is out of reach, so it keeps its cost

@@ -99,7 +99,7 @@ func (c *call) keepBound(ctx context.Context, b *Binding, labels []string) error
 	r := &binding.Record{
 		Acknowledgement: evidence.Acknowledgement{Decision: b.ID, Enforcer: b.Enforcer, Tool: c.publicTool(), Verdict: b.Verdict, Rule: b.Rule, Due: b.Due},
 		Digest:          g.log.Digest(trail.Sorted(c.Judged)),
-		Called:          c.tool, Agent: c.Action.Agent, Lineage: s.lineage, Named: s.named, Args: c.Judged, Facts: s.factsIn(ctx).JSON,
+		Called:          c.tool, Agent: c.Action.Agent, Lineage: s.lineage, Named: s.named, Homes: s.homes, Args: c.Judged, Facts: s.factsIn(ctx).JSON,
 	}
 	if err := s.memory.Learn(ctx, c.origin(), labels, nil, nil); err != nil {
 		return err

@@ -143,6 +143,5 @@ func (g *Gate) refusedSession(ctx context.Context, config *SessionConfig, parent
 	s := g.newSession(config)
 	s.parent, s.named = parent, false
 	s.last.Store(&standing{Reach: edition.Refused(s.agent, why)})
-	s.openAccount(edition.Lineage([]identity.Link{s.link()}))
-	return s, s.openMemory(ctx)
+	return s, s.standIn(ctx, edition.Lineage([]identity.Link{s.link()}))
 }

@@ -100,3 +100,12 @@ func TestAnEarlierSenderGetsNoLabelOfLaterWork(t *testing.T) {
 	second.refuses("post", leak, verdict.Deny, "guard:leak")
 	first.runs("post", `{}`, "")
 }
+
+func TestALabelFromAReportAtAnotherGateReachesTheSender(t *testing.T) {
+	for _, id := range []string{"", "w"} {
+		clerk := newDesk(t, controlled)
+		b := clerk.sub(id, "worker").bind("film", "", 0)
+		openDesk(t, clerk.config).acknowledge(b, enforce.Ack{Applied: verdict.Allow, Result: []byte("people")})
+		assert.Equal(t, []string{"faces"}, openDesk(t, clerk.config).session.Labels())
+	}
+}

@@ -1,10 +1,12 @@
 package enforce
 
 import (
+	"context"
 	"encoding/json"
 	"slices"
 
 	"github.com/stilegate/stilegate/audit"
+	"github.com/stilegate/stilegate/enforce/internal/edition"
 	"github.com/stilegate/stilegate/enforce/internal/trail"
 	"github.com/stilegate/stilegate/taint"
 	"github.com/stilegate/stilegate/verdict"
@@ -84,11 +86,17 @@ func (c *call) publicTool() string {
 	return c.public
 }
 
+// callOf returns a call that is not admitted or judged, since that was done before.
+func (s *Session) callOf(ctx context.Context, tool string, e *edition.Edition) *call {
+	c := &call{request: request{tool: tool}, gate: s.gate, session: s, caller: ctx, ctx: ctx}
+	c.Edition, c.Action = e, verdict.Action{Tool: tool, Agent: s.agent, Time: s.gate.store.Now()}
+	return c
+}
+
 // addendum returns a call that stands for a later decision about c, to be recorded.
 func (c *call) addendum(tool string, args json.RawMessage, d *verdict.Decision) *call {
-	later := &call{request: request{tool: tool}, gate: c.gate, session: c.session}
-	later.Edition, later.Reach, later.Isolation, later.Given = c.Edition, c.Reach, c.Isolation, args
-	later.Action.Agent, later.Action.Time = c.Action.Agent, c.gate.store.Now()
+	later := c.session.callOf(c.caller, tool, c.Edition)
+	later.Reach, later.Isolation, later.Given, later.Action.Agent = c.Reach, c.Isolation, args, c.Action.Agent
 	later.Decision = *d
 	later.Decision.Policy = c.Decision.Policy
 	return later

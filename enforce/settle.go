@@ -23,18 +23,14 @@ func (c *call) end(o *outcome) (withheld bool, err error) {
 		c.cancel()
 	}
 	c.flight.Land()
-	ctx := c.caller
-	if ctx.Done() != nil {
-		ctx = context.WithoutCancel(ctx)
-	}
 	entry := audit.Outcome{Time: o.at, Decision: c.receipt.ID, Status: o.status(), Size: max(o.size, int64(len(o.result)))}
 	if entry.Time.IsZero() {
 		entry.Time = c.gate.store.Now()
 	}
 	var kept audit.Content
-	learnErr := c.learn(ctx, o, &entry, &kept)
+	learnErr := c.learn(o, &entry, &kept)
 	c.session.memory.Finish(c.tool, c.hash, o.fingerprint(), entry.Status != audit.NoEffect, entry.Time)
-	err = c.settle(ctx, o, &entry, &kept)
+	err = c.settle(o, &entry, &kept)
 	if c.traced != nil {
 		shielded(func() { c.traced(entry.Status) })
 	}
@@ -59,17 +55,18 @@ func (c *call) leave() {
 // show labels a part of the result before the call ends.
 func (c *call) show(o *outcome) error {
 	o.unknown = true
-	if err := c.learn(context.WithoutCancel(c.caller), o, new(audit.Outcome), new(audit.Content)); err != nil {
+	if err := c.learn(o, new(audit.Outcome), new(audit.Content)); err != nil {
 		return c.gate.withhold(err)
 	}
 	return nil
 }
 
 // learn labels and remembers what came back, and notes both in the log's entry.
-func (c *call) learn(ctx context.Context, o *outcome, entry *audit.Outcome, kept *audit.Content) error {
+func (c *call) learn(o *outcome, entry *audit.Outcome, kept *audit.Content) error {
 	if o.nothing || !c.Edition.AsksOfResults && len(o.labels) == 0 {
 		return nil
 	}
+	ctx := context.WithoutCancel(c.caller)
 	result := judge.Result{Spoken: !o.unknown && !o.abandoned && (!o.failed() || o.answered), Failed: o.failed()}
 	if c.ReadsResult() {
 		result.Value = canon.Result(o.result)
@@ -108,7 +105,7 @@ func (c *call) origin() taint.Origin {
 
 // settle logs the outcome and corrects the budgets, in that order: a refund
 // loosens, and so must not outlast a crash that loses its entry.
-func (c *call) settle(ctx context.Context, o *outcome, entry *audit.Outcome, kept *audit.Content) error {
+func (c *call) settle(o *outcome, entry *audit.Outcome, kept *audit.Content) error {
 	log := c.gate.log
 	var err error
 	if !c.gate.dry() {
@@ -126,6 +123,7 @@ func (c *call) settle(ctx context.Context, o *outcome, entry *audit.Outcome, kep
 	if len(c.Charges) == 0 || !refund && len(c.used) == 0 {
 		return err
 	}
+	ctx := context.WithoutCancel(c.caller)
 	if err == nil && !c.gate.config.Buffered {
 		err = log.sync(ctx)
 	}

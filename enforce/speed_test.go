@@ -47,12 +47,11 @@ func BenchmarkDo(b *testing.B) {
 	b.StopTimer()
 }
 
-// The seven are a copy of the arguments, their map (two), its two values, the
-// tool's context, and a context that outlasts the caller's.
+// The six are a copy of the arguments, their map (two), its two values, and the tool's context.
 func TestDoAllocatesOnlyForArgumentsAndContexts(t *testing.T) {
 	racetest.SkipAllocations(t)
 	_, refund := busyDesk(t, busyRules)
-	assert.LessOrEqual(t, testing.AllocsPerRun(2000, refund), 7.0)
+	assert.LessOrEqual(t, testing.AllocsPerRun(2000, refund), 6.0)
 
 	d, refund := busyDesk(t, busyRules+`
 budgets:
@@ -60,5 +59,5 @@ budgets:
   - {id: spend, amount: args.amount, cap: 1e15, per: agent, window: 24h}
   - {id: fleet, cap: 1e15, per: fleet}`)
 	require.NoError(t, d.session.Label(d.ctx, "customer-data", "Ada Byron, 12 St James's Square, ada@example.com"))
-	assert.LessOrEqual(t, testing.AllocsPerRun(2000, refund), 7.0, "budgets and labels add none")
+	assert.LessOrEqual(t, testing.AllocsPerRun(2000, refund), 6.0, "budgets and labels add none")
 }

@@ -98,6 +98,12 @@ func (s *Session) openAccount(lineage []budget.Owner) {
 	s.lineage, s.account = lineage, s.gate.ledger.Account(edition.Spender(lineage))
 }
 
+// standIn opens a session that does not start: it is refused, or its call is to be ended.
+func (s *Session) standIn(ctx context.Context, lineage []budget.Owner) error {
+	s.openAccount(lineage)
+	return s.openMemory(ctx)
+}
+
 // issue gives a session on its own authority the grant of its role. An unknown
 // role starts too, and is denied each call.
 func (s *Session) issue(ctx context.Context, e *edition.Edition) (_ *standing, err error) {

@@ -10,6 +10,7 @@ import (
 	"github.com/stilegate/stilegate/audit/evidence"
 	"github.com/stilegate/stilegate/budget"
 	"github.com/stilegate/stilegate/enforce/alert"
+	"github.com/stilegate/stilegate/enforce/internal/session"
 	"github.com/stilegate/stilegate/store"
 	"github.com/stilegate/stilegate/verdict"
 )
@@ -24,7 +25,8 @@ type Record struct {
 	Agent   verdict.Agent   `json:"agent"`
 	Lineage []budget.Owner  `json:"lineage"`
 	Named   bool            `json:"named,omitempty"`
-	Args    []byte          `json:"args,omitempty"` // until a report has come
+	Homes   []session.Key   `json:"homes,omitempty"` // the named sessions that get its labels
+	Args    []byte          `json:"args,omitempty"`  // until a report has come
 	Facts   json.RawMessage `json:"facts,omitempty"`
 }
 
