@@ -222,12 +222,18 @@ func work(t *testing.T, seed uint64, gates, workers int) enforce.Config {
 
 func TestSamePolicyChangesNothing(t *testing.T) {
 	met := map[string]bool{}
-	for seed := range uint64(24) {
-		state := work(t, seed, 1+int(seed%8/7), 1+int(seed%3))
+	for seed := range uint64(48) {
+		gates, workers := 1, 1
+		if seed < 24 {
+			gates, workers = 1+int(seed%8/7), 1+int(seed%3)
+		}
+		state := work(t, seed, gates, workers)
 		require.Empty(t, brief(under(t, state, everything)), "seed %d", seed)
 		for e, err := range audit.Read(t.Context(), state.Log, audit.Query{Kind: audit.KindDecision, Unmasked: true}) {
 			require.NoError(t, err)
-			met[e.Decision.Rule+" "+e.Decision.Verdict.String()] = true
+			if gates*workers == 1 { // what the others meet depends on how they are scheduled
+				met[e.Decision.Rule+" "+e.Decision.Verdict.String()] = true
+			}
 		}
 	}
 	assert.Subset(t, slices.Collect(maps.Keys(met)), []string{
