@@ -3,6 +3,7 @@ package enforce_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"runtime"
 	"sync/atomic"
 	"testing"
@@ -248,4 +249,12 @@ func TestCloseSaysIfAFreezeIsStillNotStored(t *testing.T) {
 	s.readOnly.Store(true)
 	require.Error(t, d.Freeze(d.ctx, verdict.Frozen{Extent: verdict.PerFleet}))
 	require.ErrorContains(t, d.Close(), "storing a freeze")
+}
+
+func TestSessionsMayCloseAfterTheirGate(t *testing.T) {
+	clerk := openDesk(t, enforce.Config{Policy: compile(t, teamPolicy), Dir: t.TempDir()})
+	worker := clerk.sub("w", "worker")
+	worker.runs("search", "", "")
+	require.NoError(t, clerk.Close())
+	assert.NoError(t, errors.Join(worker.session.Close(), clerk.session.Close()))
 }

@@ -50,6 +50,9 @@ func (m *Manager) find(key Key) *Session {
 // HandBack gives all the labels and fingerprints of s to those that it works for.
 // It takes no commit for one that has them.
 func (s *Session) HandBack(ctx context.Context) error {
+	if len(s.Labels()) == 0 {
+		return nil
+	}
 	above := s.above()
 	if len(above) == 0 {
 		return nil
