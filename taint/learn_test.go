@@ -161,3 +161,9 @@ func TestTheShortestOfEachKind(t *testing.T) {
 		assert.Len(t, indexOf(map[string]any{key: 1}).Scan(key), found, key)
 	}
 }
+
+func TestNamesAreNoContentWherePagesMeet(t *testing.T) {
+	const name = "customer_shipping_address_line_one"
+	x := indexOf("log: {" + strings.Repeat("\n  \""+name+"\": 1,", 4*pageSize/len(name)))
+	assert.Empty(t, x.Scan(name))
+}

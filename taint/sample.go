@@ -62,7 +62,7 @@ func (s *sampler) pickOf(window int) uint8 {
 
 // rank orders mers at random. Its low byte is the place, which gives a tie to the first.
 func (s *sampler) rank(place uint, scale uint64) uint64 {
-	return le64(s.text[place:place+8:place+8])*scale | uint64(place)
+	return le64((*[8]byte)(s.text[place:])[:])*scale | uint64(place)
 }
 
 // slide finds the least mer of each window that starts in one block of mers. Such
@@ -71,12 +71,20 @@ func (s *sampler) slide(start, end uint, scale uint64) {
 	if end > chunkStep {
 		panic("taint: past the chunk") // spares the loops their bounds checks
 	}
-	prefix := ^uint64(0)
-	for window := start; window < end; window++ {
+	prefix, window := ^uint64(0), start
+	step := func(window uint) {
 		place := uint8(min(prefix, s.ranks[window]))
 		s.least[window], s.latest[place] = place, uint8(window)
 		rank := s.rank(window+mers, scale)
 		s.ranks[window+mers], prefix = rank, min(prefix, rank)
+	}
+	// Two at a time saves a twentieth of a scan.
+	for ; window < end-1 && window < chunkStep-1; window += 2 {
+		step(window)
+		step(window + 1)
+	}
+	if window < end {
+		step(window)
 	}
 	if end-start < mers {
 		return

@@ -116,6 +116,7 @@ func TestNamedSecretsAreFoundWhereverTheyStand(t *testing.T) {
 		"correct horse":   {`{"passphrase" : "@", "b": 2}`},
 		"a;b(c)12":        {`{"password": "@"}`, `PASSWORD="@"`, `password: '@'`},
 		"hunter2":         {"password: @", "PASSWORD = @", "<password>@</password>", `<user password="@"/>`, "\x1b[1mtoken\x1b[0m=@"},
+		"P@ss&w0rd":       {"<td>P&#64;ss&amp;w0rd</td>"},
 		"493817":          {`{"pin": @}`, `{"pin":@,"a":1}`},
 		"jane@example.io": {"https://example.org/?to=" + url.QueryEscape("jane@example.io")},
 	} {
