@@ -42,6 +42,11 @@ func readsAsName(text []byte) bool {
 	return words >= 3*noise
 }
 
+func isGibberish(letters []byte) bool {
+	words, noise := weigh(letters)
+	return words < noise
+}
+
 // weigh returns how much of text is words and years, and how much is not.
 func weigh(text []byte) (words, noise int) {
 	for token := range tokens(text) {

@@ -66,19 +66,18 @@ func isRandom(token []byte) bool {
 	case s.digits == len(token):
 		return false
 	case s.digits == 0:
-		if len(token) < long || 5*(oddPairs(token)+s.humps) < 2*len(token) {
-			return false
-		}
-		words, noise := weigh(token)
-		return words < noise
+		return (len(token) >= long || s.humps >= 2) && 5*(oddPairs(token)+s.humps) >= 2*len(token) && isGibberish(token)
 	case hex && len(token) >= long:
 		return true
 	case s.digits >= 8 && s.turns < 6 && date.Match(token):
 		return false
-	case hex:
-		return s.turns >= 2 || s.seen&upper == 0
+	case hex && (s.turns >= 2 || s.seen&upper == 0):
+		return true
+	case s.turns >= 2 || len(token) >= long:
+		return !readsAsName(token)
 	}
-	return (s.turns >= 2 || len(token) >= long) && !readsAsName(token)
+	letters := bytes.Trim(token, "0123456789")
+	return len(letters) > 4 && isGibberish(letters) // a short id has a few letters, or a word
 }
 
 func hasSecretPrefix(word []byte) bool {

@@ -58,11 +58,14 @@ func mixed(r *rand.Rand, alphabet string, n int) string {
 }
 
 var promised = map[string]func(*rand.Rand) string{
-	"short hex":   func(r *rand.Rand) string { return mixed(r, hexDigits, 8+r.IntN(4)) },
-	"hex":         func(r *rand.Rand) string { return "e" + randomText(r, hexDigits, 11+r.IntN(40)) },
-	"base36":      func(r *rand.Rand) string { return mixed(r, base36, 12+r.IntN(30)) },
-	"capitals":    func(r *rand.Rand) string { return strings.ToUpper(mixed(r, base36, 12+r.IntN(30))) },
-	"base62":      func(r *rand.Rand) string { return randomText(r, base62, 14+r.IntN(30)) },
+	"short hex": func(r *rand.Rand) string { return mixed(r, hexDigits, 8+r.IntN(4)) },
+	"hex":       func(r *rand.Rand) string { return "e" + randomText(r, hexDigits, 11+r.IntN(40)) },
+	"base36":    func(r *rand.Rand) string { return mixed(r, base36, 12+r.IntN(30)) },
+	"capitals":  func(r *rand.Rand) string { return strings.ToUpper(mixed(r, base36, 12+r.IntN(30))) },
+	"base62":    func(r *rand.Rand) string { return randomText(r, base62, 14+r.IntN(30)) },
+	"short": func(r *rand.Rand) string {
+		return randomText(r, "jqxzJQXZ", 7) + randomText(r, "0123456789", 1+r.IntN(4))
+	},
 	"prefixed":    func(r *rand.Rand) string { return "acct_" + mixed(r, hexDigits, 8+r.IntN(20)) },
 	"known":       func(r *rand.Rand) string { return "sk-" + randomText(r, base36[10:], 9+r.IntN(15)) },
 	"serial":      func(r *rand.Rand) string { return fmt.Sprintf("credit_card_%07d", r.IntN(1e7)) },
