@@ -58,8 +58,8 @@ func blankKeys(room *[]byte, text []byte) []byte {
 	if !bytes.Contains(text, []byte(`":`)) {
 		return text
 	}
-	blanked := append((*room)[:0], text...)
-	*room = blanked
+	*room = append((*room)[:0], text...)
+	blanked := *room
 	for at := 0; ; {
 		i := bytes.Index(text[at:], []byte(`":`))
 		if i < 0 {

@@ -33,7 +33,7 @@ func (p *pile) add(fingerprint uint64) {
 // table empties the pile into a table with one origin. It deals the prints to
 // their buckets, and then sorts each bucket where it lies.
 func (p *pile) table() table {
-	n, blocks := p.size(), append(p.full, p.last)
+	n, blocks := p.size(), slices.Concat(p.full, [][]uint64{p.last})
 	*p = pile{}
 	t := newTable(n, 1)
 	low, ends := printBits-t.shift, make([]uint32, len(t.starts))
