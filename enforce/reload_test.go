@@ -27,7 +27,7 @@ func deskOnFile(t *testing.T, noReload bool) (d *desk, path string) {
 	require.NoError(t, err)
 	config.NoReload = noReload
 	d = openDesk(t, config)
-	d.keeps(onDisk)
+	d.keepsItsPolicy()
 	return d, path
 }
 
@@ -46,9 +46,9 @@ func (d *desk) takesUp(src string) {
 	d.enforcesAfter(101*time.Millisecond, src)
 }
 
-func (d *desk) keeps(src string) {
+func (d *desk) keepsItsPolicy() {
 	d.t.Helper()
-	d.enforcesAfter(5*time.Second, src)
+	d.enforcesAfter(5*time.Second, onDisk)
 }
 
 func TestReloadAfterAnEditorsSave(t *testing.T) {
@@ -75,7 +75,7 @@ func TestReloadKeepsTheLastGoodVersion(t *testing.T) {
 			if require.NoError(t, os.Remove(path)); text != "" {
 				require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 			}
-			d.keeps(onDisk)
+			d.keepsItsPolicy()
 			require.Len(t, d.alerts(), 1, cause)
 			assert.Contains(t, d.alerts()[0].Text, cause)
 			d.refuses("pay", `{"amount":90}`, verdict.Deny, "ceiling")
@@ -97,7 +97,7 @@ func TestReloadWaitsForAWriterThatStalls(t *testing.T) {
 		require.NoError(t, err)
 		_, err = f.WriteString(allowAll)
 		require.NoError(t, err)
-		d.keeps(onDisk)
+		d.keepsItsPolicy()
 		_, err = f.WriteString(noPay)
 		require.NoError(t, err)
 		require.NoError(t, f.Close())
@@ -109,6 +109,6 @@ func TestNoReload(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d, path := deskOnFile(t, true)
 		require.NoError(t, os.WriteFile(path, []byte(allowAll), 0o600))
-		d.keeps(onDisk)
+		d.keepsItsPolicy()
 	})
 }
