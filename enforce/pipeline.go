@@ -24,6 +24,7 @@ type request struct {
 	awaited  string    // the id of the held call that the caller has waited for
 	askOnly  bool      // judge, but spend and record nothing
 	hashOnly bool      // keep a hash of the arguments beside the log, not the arguments
+	sentTo   string    // see destination
 }
 
 // An adapter is what will act on a call, where that takes more than its bytes.

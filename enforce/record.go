@@ -63,11 +63,23 @@ func (c *call) keep(content *audit.Content) error {
 	if c.publicTool() != c.tool {
 		more.Hidden = c.tool
 	}
+	if c.hashOnly {
+		more.URL = c.destination()
+	}
 	err := trail.Keep(content, &c.Trial, more)
 	if c.hashOnly {
 		content.ArgsHash, content.Args, content.Changed = c.gate.log.Digest(c.Given), nil, nil
 	}
 	return err
+}
+
+// destination returns where a request goes, with no credentials or query.
+func (c *call) destination() string {
+	if len(c.Acts) > 0 && c.Acts[0].Step.Request != nil {
+		u := c.Acts[0].Step.Request.URL
+		c.sentTo = u.Scheme + "://" + u.Host + u.EscapedPath()
+	}
+	return c.sentTo
 }
 
 // publicTool returns the tool's name for the log, alerts, traces and errors. A
@@ -97,6 +109,9 @@ func (s *Session) callOf(ctx context.Context, tool string, e *edition.Edition) *
 func (c *call) addendum(tool string, args json.RawMessage, d *verdict.Decision) *call {
 	later := c.session.callOf(c.caller, tool, c.Edition)
 	later.Reach, later.Isolation, later.Given, later.Action.Agent = c.Reach, c.Isolation, args, c.Action.Agent
+	if c.hashOnly {
+		later.sentTo = c.destination()
+	}
 	later.Decision = *d
 	later.Decision.Policy = c.Decision.Policy
 	return later

@@ -25,10 +25,11 @@ type Circumstances struct {
 	Steps    uint64        `json:"steps,omitempty"`    // see [judge.Trial.StepsHash]
 	Undone   *judge.Undone `json:"undone,omitempty"`
 	SetAt    time.Time     `json:"set_at,omitzero"` // see [judge.Trial.Backdate]
+	URL      string        `json:"url,omitempty"`   // where a request went whose arguments are not kept, less its query
 }
 
 // Keep gathers what a decision rests on. Of more, the caller sets what the trial
-// cannot tell: Unjudged, Vetoed and Hidden.
+// cannot tell: Unjudged, Vetoed, Hidden and URL.
 func Keep(content *audit.Content, t *judge.Trial, more Circumstances) (err error) {
 	content.Args, content.Facts = t.Given, t.Facts.JSON
 	if t.Changed {
@@ -44,7 +45,7 @@ func Keep(content *audit.Content, t *judge.Trial, more Circumstances) (err error
 			more.Unknown = append(more.Unknown, f.Name)
 		}
 	}
-	if more.Unjudged || more.Vetoed || more.Hidden != "" || more.Steps != 0 || more.Carried != nil || more.Unknown != nil || more.Undone != nil || !more.SetAt.IsZero() {
+	if more.Unjudged || more.Vetoed || more.Hidden != "" || more.URL != "" || more.Steps != 0 || more.Carried != nil || more.Unknown != nil || more.Undone != nil || !more.SetAt.IsZero() {
 		if content.Data, err = json.Marshal(more); err != nil {
 			return err
 		}
