@@ -16,7 +16,7 @@ import (
 // SameName reports whether some file system takes two names for one: those of
 // macOS ignore letter case and how an accented letter is encoded.
 func SameName(a, b string) bool {
-	return strings.EqualFold(a, b) || !(isASCII(a) && isASCII(b)) && strings.EqualFold(norm.NFD.String(a), norm.NFD.String(b))
+	return strings.EqualFold(a, b) || (!isASCII(a) || !isASCII(b)) && strings.EqualFold(norm.NFD.String(a), norm.NFD.String(b))
 }
 
 func isASCII(text string) bool {
