@@ -23,9 +23,8 @@ func (m *Matcher) Meet(other *Matcher) *Matcher {
 		write: m.write.Meet(&other.write), commands: m.commands.Meet(&other.commands),
 		env: m.env.Meet(&other.env),
 	}
-	readable := other.read.Join(&other.write)
-	read, readThere := m.read.Meet(&readable), m.write.Meet(&other.read)
-	both.read = read.Join(&readThere)
+	read, readHere, readThere := m.read.Meet(&other.read), m.read.Meet(&other.write), m.write.Meet(&other.read)
+	both.read = read.Join(&readHere, &readThere)
 	return both
 }
 

@@ -1,6 +1,7 @@
 package verdict_test
 
 import (
+	"fmt"
 	"math/big"
 	"math/rand/v2"
 	"slices"
@@ -143,6 +144,31 @@ func TestNarrowingAgreesWithMatching(t *testing.T) {
 				require.Zero(t, try(a.Join(b.Matcher).Scope()).set.Cmp(new(big.Int).Or(a.set, b.set)))
 			}
 		})
+	}
+}
+
+func TestLongListsNarrowAsShortOnesDo(t *testing.T) {
+	for name, w := range worlds {
+		try, _ := w.checker(t)
+		r := rand.New(rand.NewPCG(1, 2))
+		// The others match none of the world's things, and get the list an index.
+		lists := func() (short, long matched) {
+			var others []string
+			own := []string{w.patterns[r.IntN(len(w.patterns))], w.patterns[r.IntN(len(w.patterns))]}
+			for i := range []int{0, 17, 20}[r.IntN(3)] {
+				others = append(others, fmt.Sprintf("z%d*z", i))
+			}
+			return try(w.scope(own...)), try(w.scope(slices.Insert(slices.Clone(others), len(others)/2, own...)...))
+		}
+		for range 100 {
+			a, longA := lists()
+			b, longB := lists()
+			require.Zero(t, a.set.Cmp(longA.set), "%s: %v", name, a.Scope())
+			want, _ := a.Within(b.Matcher)
+			got, _ := a.Within(longB.Matcher)
+			require.Equal(t, want, got, "%s: %v | %v", name, a.Scope(), b.Scope())
+			require.Zero(t, try(a.Meet(b.Matcher).Scope()).set.Cmp(try(longA.Meet(longB.Matcher).Scope()).set), "%s: %v | %v", name, a.Scope(), b.Scope())
+		}
 	}
 }
 

@@ -39,6 +39,8 @@ func (c Command) String() string {
 func (c Command) key() (string, bool) { return c[0].fixed() }
 func (c Command) bare() bool          { return c[0].bare() }
 
+func (c Command) stem() string { return stemOf(c, " ", word.lead) }
+
 func (c Command) covers(d Command) bool {
 	return len(c) <= len(d) && slices.EqualFunc(c, d[:len(c)], word.covers)
 }

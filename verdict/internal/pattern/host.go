@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -97,6 +98,16 @@ func (h Host) key() (string, bool) { return h.name.fixed() }
 func (h Host) hasPort(n int) bool  { return h.port == n || h.port == anyPort }
 func (h Host) covers(g Host) bool  { return h.hasPort(g.port) && h.name.covers(g.name) }
 func (h Host) bare() bool          { return strings.Trim(h.name.spell(""), "*.") == "" }
+
+// stem is backwards, since names share their ends.
+func (h Host) stem() string {
+	end := []byte(h.name.head)
+	if w := h.name.wild; w != nil {
+		end = []byte(w.runs[len(w.runs)-1])
+	}
+	slices.Reverse(end)
+	return string(end)
+}
 
 func (h Host) meet(g Host) (both []Host) {
 	if !h.hasPort(g.port) && !g.hasPort(h.port) {

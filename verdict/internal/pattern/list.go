@@ -21,6 +21,9 @@ type Pattern[P any] interface {
 	// key is the text under which the pattern is indexed, if it has one.
 	// Patterns with different keys match nothing in common.
 	key() (string, bool)
+	// stem is a fixed start of all that it matches. It begins the stem of each
+	// pattern that it covers, and of two that overlap one's begins the other's.
+	stem() string
 	bare() bool
 	covers(P) bool
 	meet(P) []P
@@ -31,6 +34,7 @@ type List[P Pattern[P]] struct {
 	entries []entry[P]
 	keyed   map[string][]P
 	wild    []P
+	stems   *trie // if it is long
 }
 
 type entry[P any] struct {
@@ -80,6 +84,18 @@ func (l *List[P]) add(e entry[P]) {
 			l.keyed[key] = append(same, p)
 		}
 	}
+	if len(l.entries) <= maxUnindexed {
+		return
+	}
+	from := len(l.entries) - 1
+	if l.stems == nil {
+		l.stems, from = new(trie), 0
+	}
+	for i := from; i < len(l.entries); i++ {
+		for _, p := range l.entries[i].alts {
+			l.stems.add(p.stem(), i)
+		}
+	}
 }
 
 // addNew adds an entry unless the list already matches all that it does.
@@ -91,6 +107,9 @@ func (l *List[P]) addNew(e entry[P]) {
 
 func (l *List[P]) covers(p P) bool {
 	wider := func(q P) bool { return q.covers(p) }
+	if l.stems != nil {
+		return l.stems.anyAbove(p.stem(), func(i int) bool { return slices.ContainsFunc(l.entries[i].alts, wider) })
+	}
 	key, ok := p.key()
 	return ok && slices.ContainsFunc(l.keyed[key], wider) || slices.ContainsFunc(l.wild, wider)
 }
@@ -151,54 +170,12 @@ func (l *List[P]) Bare() string {
 	return ""
 }
 
-// Join returns a list that matches what either does.
-func (l *List[P]) Join(other *List[P]) (either List[P]) {
-	for _, e := range slices.Concat(l.entries, other.entries) {
-		either.addNew(e)
+// Join returns a list that matches what any of them does.
+func (l *List[P]) Join(others ...*List[P]) (either List[P]) {
+	for _, list := range append([]*List[P]{l}, others...) {
+		for _, e := range list.entries {
+			either.addNew(e)
+		}
 	}
 	return either
-}
-
-// Meet returns a list that matches what both do. Entries that lie within the
-// other list keep their spelling.
-func (l *List[P]) Meet(other *List[P]) (both List[P]) {
-	mine, theirs := both.addWithin(l, other), both.addWithin(other, l)
-	for _, p := range mine.wild {
-		for _, e := range theirs.entries {
-			both.addMeets(p, e.alts)
-		}
-	}
-	for _, e := range mine.entries {
-		for _, p := range e.alts {
-			if key, ok := p.key(); ok {
-				both.addMeets(p, theirs.keyed[key])
-				both.addMeets(p, theirs.wild)
-			}
-		}
-	}
-	return both
-}
-
-// addWithin adds the entries of from that lie within outer, and returns the rest.
-func (l *List[P]) addWithin(from, outer *List[P]) (rest List[P]) {
-	for _, e := range from.entries {
-		if outer.coversAll(e.alts) {
-			l.addNew(e)
-		} else {
-			rest.add(e)
-		}
-	}
-	return rest
-}
-
-func (l *List[P]) addMeets(p P, others []P) {
-	for _, q := range others {
-		for _, both := range p.meet(q) {
-			// What counts is how the text reads when it is parsed again.
-			text := both.String()
-			if alts, err := parse[P](text); err == nil && len(alts) == 1 && both.covers(alts[0]) {
-				l.addNew(entry[P]{text, alts})
-			}
-		}
-	}
 }

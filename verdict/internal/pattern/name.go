@@ -18,6 +18,7 @@ func (Name) parse(text string) ([]Name, error) {
 
 func (n Name) String() string      { return n.spell(nameSpecials) }
 func (n Name) key() (string, bool) { return n.fixed() }
+func (n Name) stem() string        { return n.head }
 func (n Name) covers(m Name) bool  { return n.word.covers(m.word) }
 
 func (n Name) meet(m Name) (both []Name) {
@@ -29,6 +30,9 @@ func (n Name) meet(m Name) (both []Name) {
 
 // MatchName reports whether a pattern of l matches name.
 func MatchName(l *List[Name], name string) bool {
+	if l.stems != nil && len(l.wild) > maxUnindexed {
+		return l.stems.anyAbove(name, func(i int) bool { return l.entries[i].alts[0].match(name) })
+	}
 	for i := range l.wild {
 		if l.wild[i].match(name) {
 			return true
@@ -62,6 +66,7 @@ func (v Variable) String() string {
 }
 
 func (v Variable) key() (string, bool) { return v.name.fixed() }
+func (v Variable) stem() string        { return v.name.head }
 func (v Variable) bare() bool          { return v.name.bare() }
 
 func (v Variable) covers(u Variable) bool { return v.name.covers(u.name) && v.value.covers(u.value) }

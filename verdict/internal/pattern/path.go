@@ -122,6 +122,8 @@ func (p Path) key() (string, bool) {
 	return fixed, true
 }
 
+func (p Path) stem() string { return p.root + stemOf(p.segments, "/", segment.lead) }
+
 func (p Path) bare() bool {
 	return p.isFile() && len(p.segments) > 0 && !slices.ContainsFunc(p.segments, func(s segment) bool { return !s.bare() })
 }

@@ -137,6 +137,30 @@ func (w word) fixed() (string, bool) {
 	return w.head, true
 }
 
+// lead returns the text before the first wildcard, and whether that is all.
+func (w word) lead() (text string, fixed bool) {
+	if w.wild == nil || w.wild.runs != nil {
+		return w.head, w.wild == nil
+	}
+	for i := 0; w.wild.chars[i].kind == literal; i++ {
+		text += w.wild.chars[i].text
+	}
+	return text, false
+}
+
+// stemOf joins words up to the first wildcard, with end after each whole one.
+func stemOf[W any](words []W, end string, lead func(W) (string, bool)) string {
+	var b strings.Builder
+	for _, w := range words {
+		text, fixed := lead(w)
+		if b.WriteString(text); !fixed {
+			break
+		}
+		b.WriteString(end)
+	}
+	return b.String()
+}
+
 func (w word) bare() bool { return w.wild != nil && len(w.wild.chars) == 1 && w.wild.chars[0].star() }
 
 func (w word) covers(v word) bool {
