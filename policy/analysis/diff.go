@@ -82,11 +82,14 @@ type comparison struct {
 	admitted *logic.Formula // by b's scopes and catalogue
 	exemptA  *logic.Formula // from a's default
 	exemptB  *logic.Formula
-	familiar logic.Subjects // those of a's rules
+	familiar logic.Subjects   // those of a's rules
+	trusted  *verdict.Matcher // the hosts that a lists, exactly, as inside
+	sparing  memo[duty, *logic.Formula]
 }
 
 func compare(a, b *model, back bool) []Change {
 	c := &comparison{a: a, b: b, back: back, admitted: b.admitted(), exemptA: a.exempt(), exemptB: b.exempt()}
+	c.trusted = matcher(Hosts.with(exactHosts(matcher(a.policy.Inside()))...))
 	c.roles()
 	c.markState()
 	c.conditions()

@@ -15,8 +15,8 @@ func (c *comparison) credentials(name string) {
 	is, _ := c.b.policy.Role(name)
 	for _, n := range is.Credentials {
 		if !slices.ContainsFunc(was.Credentials, func(o policy.Credential) bool {
-			return within(matcher(Hosts.with(n.Host)), matcher(Hosts.with(o.Host))) && strings.EqualFold(o.Header, n.Header) &&
-				o.Prefix == n.Prefix && o.Env == n.Env && filepath.Clean(o.File) == filepath.Clean(n.File)
+			return o.Env == n.Env && o.Prefix == n.Prefix && strings.EqualFold(o.Header, n.Header) &&
+				filepath.Clean(o.File) == filepath.Clean(n.File) && within(matcher(Hosts.with(n.Host)), matcher(Hosts.with(o.Host)))
 		}) {
 			what := fmt.Sprintf("the credential %s%s for %s, in %s", n.Env, n.File, n.Host, n.Header)
 			c.widens("roles", name, wording{"gains " + what, "loses " + what})
@@ -26,10 +26,9 @@ func (c *comparison) credentials(name string) {
 
 // secretFiles reports a file that the gate stops guarding when no credential names it.
 func (c *comparison) secretFiles() {
-	guarded := c.b.credentialFiles()
-	for _, file := range c.a.credentialFiles() {
+	for _, file := range without(c.a.credentialFiles(), c.b.credentialFiles()) {
 		for _, name := range c.b.names {
-			if !slices.Contains(guarded, file) && c.b.roles[name].scope.Read(file) {
+			if c.b.roles[name].scope.Read(file) {
 				c.widens("roles", name, wording{wider: "can read " + file + ", which is no longer guarded as a credential"})
 			}
 		}
@@ -52,15 +51,14 @@ func (m *model) credentialFiles() (files []string) {
 
 // secretVariables reports a variable that commands get once no credential names it.
 func (c *comparison) secretVariables() {
-	guarded := c.b.credentialVariables()
-	for _, variable := range c.a.credentialVariables() {
+	for _, variable := range without(c.a.credentialVariables(), c.b.credentialVariables()) {
 		for _, name := range c.b.names {
 			s := c.b.roles[name].scope.Scope()
 			passed := slices.DeleteFunc(s.Env, setsValue)
 			for i, entry := range passed { // the secret may have any value
 				passed[i], _, _ = strings.Cut(entry, "=")
 			}
-			if !slices.Contains(guarded, variable) && len(s.Commands) > 0 && matcher(Env.with(passed...)).Variable(variable, verdict.Unknown{}) {
+			if len(s.Commands) > 0 && matcher(Env.with(passed...)).Variable(variable, verdict.Unknown{}) {
 				c.widens("roles", name, wording{wider: "its commands get " + variable + ", which is no longer guarded as a credential"})
 			}
 		}
@@ -82,4 +80,8 @@ func (m *model) credentialVariables() (names []string) {
 // setsValue reports whether an entry of env gives a value of its own, and not the gate's.
 func setsValue(entry string) bool {
 	return strings.Contains(entry, "=") && !strings.Contains(entry, "*")
+}
+
+func without(names, sorted []string) []string {
+	return slices.DeleteFunc(names, func(name string) bool { return has(sorted, name) })
 }

@@ -16,10 +16,10 @@ type duty struct {
 	arg, value string // a set, with the value's spelling
 	timeout    time.Duration
 	notify     string
-	approvers  *policy.Approvers
+	approvers  policy.Approvers // with no Rule
 }
 
-var anyPerson = duty{words: "approval by a person", approvers: &policy.Approvers{Count: 1}}
+var anyPerson = duty{words: "approval by a person", approvers: policy.Approvers{Count: 1}}
 
 func (m *model) dutiesOf(r *policy.Rule) (duties []duty) {
 	for _, arg := range keys(r.Set) {
@@ -44,7 +44,8 @@ func (m *model) dutiesOf(r *policy.Rule) (duties []duty) {
 		if a.Level > 0 {
 			words += fmt.Sprint(" of level ", a.Level)
 		}
-		duties = append(duties, duty{words: words, approvers: &a})
+		a.Rule = ""
+		duties = append(duties, duty{words: words, approvers: a})
 	}
 	return duties
 }
@@ -67,11 +68,13 @@ func (m *model) asks(r *policy.Rule, d duty) bool {
 
 // imposes holds where some rule asks for a duty. One that fails does too.
 func (m *model) imposes(d duty) *logic.Formula {
-	return m.anyRule(func(r *policy.Rule) *logic.Formula {
-		if !m.asks(r, d) {
-			return logic.False
-		}
-		return m.Cond(r.When).Applies()
+	return m.imposed.of(d, func() *logic.Formula {
+		return m.anyRule(func(r *policy.Rule) *logic.Formula {
+			if !m.asks(r, d) {
+				return logic.False
+			}
+			return m.Cond(r.When).Applies()
+		})
 	})
 }
 
@@ -85,14 +88,16 @@ func (m *model) heldByDefault(exempt *logic.Formula) *logic.Formula {
 
 // spared holds where b lets a call run without a duty.
 func (c *comparison) spared(d duty) *logic.Formula {
-	kept := []*logic.Formula{c.b.imposes(d)}
-	if c.b.asks(&policy.Rule{Approvers: []policy.Approvers{*anyPerson.approvers}}, d) {
-		kept = append(kept, c.b.heldByDefault(c.exemptB))
-		for _, name := range keys(c.b.parts.Tools) {
-			kept = append(kept, logic.And(c.b.tool(name), c.b.optional(c.b.parts.Tools[name].Irreversible).Applies()))
+	return c.sparing.of(d, func() *logic.Formula {
+		kept := []*logic.Formula{c.b.imposes(d)}
+		if c.b.asks(&policy.Rule{Approvers: []policy.Approvers{anyPerson.approvers}}, d) {
+			kept = append(kept, c.b.heldByDefault(c.exemptB))
+			for _, name := range keys(c.b.parts.Tools) {
+				kept = append(kept, logic.And(c.b.tool(name), c.b.optional(c.b.parts.Tools[name].Irreversible).Applies()))
+			}
 		}
-	}
-	return logic.And(logic.Not(logic.Or(kept...)), c.letThrough(), c.admitted)
+		return logic.And(logic.Not(logic.Or(kept...)), c.letThrough(), c.admitted)
+	})
 }
 
 // duties looks for calls that run without a condition or an approver that a asks for.

@@ -77,11 +77,13 @@ func (c *comparison) scopes(was, is *holder) {
 
 // handedOn returns all that the roles below a role can hold.
 func (m *model) handedOn(role string) *verdict.Matcher {
-	var all verdict.Scope
-	for _, h := range m.holders(role)[1:] {
-		extend(&all, h.scope.Scope())
-	}
-	return new(verdict.Matcher).Join(matcher(all)) // which drops what is covered already
+	return m.handed.of(role, func() *verdict.Matcher {
+		var all verdict.Scope
+		for _, h := range m.holders(role)[1:] {
+			extend(&all, h.scope.Scope())
+		}
+		return new(verdict.Matcher).Join(matcher(all)) // which drops what is covered already
+	})
 }
 
 func (c *comparison) settings(name string, was, is *holder) {
@@ -99,19 +101,20 @@ func (c *comparison) settings(name string, was, is *holder) {
 // addresses reports the hosts that a wildcard covered and that are now listed
 // exactly, which lets them have an address that is not public.
 func (c *comparison) addresses(part, name string, was, is *verdict.Matcher) {
-	exact := func(m *verdict.Matcher) []string {
-		return slices.DeleteFunc(m.Scope().Hosts, func(host string) bool { return strings.Contains(hostName(host), "*") })
-	}
-	open := matcher(Hosts.with(slices.Concat(exact(was), exact(matcher(c.a.policy.Inside())))...))
-	for _, host := range exact(is) {
+	listed := matcher(Hosts.with(exactHosts(was)...))
+	for _, host := range exactHosts(is) {
 		switch one := matcher(Hosts.with(host)); {
-		case within(one, open) || !within(one, was):
+		case within(one, listed) || !within(one, was) || within(one, one.Meet(listed).Join(one.Meet(c.trusted))):
 		case seemsPrivate(hostName(host)):
 			c.widens(part, name, wording{"lists " + host + " exactly, which opens its address even if that is not public", "no longer lists " + host + " exactly"})
 		default:
 			c.report(Note, part, name, wording{wider: "lists " + host + " exactly, so it is trusted if its address is not public"}, "")
 		}
 	}
+}
+
+func exactHosts(m *verdict.Matcher) []string {
+	return slices.DeleteFunc(m.Scope().Hosts, func(host string) bool { return strings.Contains(hostName(host), "*") })
 }
 
 // seemsPrivate takes every address to be private, since the gate has the list.

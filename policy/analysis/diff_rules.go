@@ -78,7 +78,9 @@ func (c *comparison) verdicts() {
 		floor := r.Verdict
 		if floor == verdict.Freeze {
 			floor = verdict.Deny
-			freezes := c.b.anyRule(func(n *policy.Rule) *logic.Formula { return logic.And(logic.Is(fit(n)), c.b.Cond(n.When).True) })
+			freezes := c.b.frozen.of(r.Freezes, func() *logic.Formula {
+				return c.b.anyRule(func(n *policy.Rule) *logic.Formula { return logic.And(logic.Is(fit(n)), c.b.Cond(n.When).True) })
+			})
 			if c.check("rules", r.ID, w, when.True, logic.Not(freezes)) {
 				continue
 			}
@@ -119,6 +121,7 @@ func (c *comparison) newSets() {
 	for _, n := range c.b.policy.Rules() {
 		set = append(set, keys(n.Set)...)
 	}
+	set = sorted(set)
 	var steady *logic.Formula // where a rule of a matches, whatever is set
 	for _, n := range c.b.policy.Rules() {
 		for _, d := range c.b.dutiesOf(&n) {

@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -44,7 +45,7 @@ func (c *comparison) markState() {
 		c.b = c.b.through(&logic.View{Universe: c.b.Universe, Marked: marked, Relabelled: relabelled})
 	}
 	for _, table := range sorted(c.a.policy.Remembered(), c.b.policy.Remembered()) {
-		if slices.Contains(c.b.Marked, logic.Table(table)) {
+		if has(c.b.Marked, logic.Table(table)) {
 			c.report(Note, "remember", table, wording{wider: "what it keeps changes, for every condition that reads it"}, "")
 		}
 	}
@@ -55,12 +56,10 @@ func (c *comparison) markState() {
 func (m *model) fillers(table string) (spellings []string) {
 	var earlier []*logic.Formula
 	overlap := false
-	for _, memo := range m.parts.Remember {
-		if memo.Name == table {
-			when := m.Cond(memo.When).True
-			overlap, earlier = overlap || m.Possible(when, logic.Or(earlier...)), append(earlier, when)
-			spellings = append(spellings, strings.Join([]string{m.Spelling(memo.When), m.Spelling(memo.Key), m.Spelling(memo.Value)}, "\n"))
-		}
+	for _, memo := range m.memos[table] {
+		when := m.Cond(memo.When).True
+		overlap, earlier = overlap || m.Possible(when, logic.Or(earlier...)), append(earlier, when)
+		spellings = append(spellings, strings.Join([]string{m.Spelling(memo.When), m.Spelling(memo.Key), m.Spelling(memo.Value)}, "\n"))
 	}
 	if !overlap {
 		slices.Sort(spellings)
@@ -70,21 +69,21 @@ func (m *model) fillers(table string) (spellings []string) {
 
 // labelled holds where a result gets a label.
 func (m *model) labelled(label string) *logic.Formula {
-	var all []*logic.Formula
-	for _, s := range m.parts.Sources {
-		if s.Label == label {
+	return m.labels.of(label, func() *logic.Formula {
+		var all []*logic.Formula
+		for _, s := range m.sources[label] {
 			all = append(all, m.Cond(s.When).Applies())
 		}
-	}
-	return logic.Or(all...)
+		return logic.Or(all...)
+	})
 }
 
 func (c *comparison) sources() {
 	reported := map[string]bool{}
 	for _, s := range c.a.parts.Sources {
 		when := c.a.Cond(s.When)
-		same := func(n written.Source) bool { return n.Label == s.Label && c.b.Cond(n.When) == when }
-		if !reported[s.Label] && !slices.ContainsFunc(c.b.parts.Sources, same) {
+		same := func(n written.Source) bool { return c.b.Cond(n.When) == when }
+		if !reported[s.Label] && !slices.ContainsFunc(c.b.sources[s.Label], same) {
 			// A command reads files whatever the rules on file.read say.
 			reported[s.Label] = c.check("sources", s.Label, wording{"some results lose this label", "more results carry this label"},
 				when.Applies(), logic.Not(c.b.labelled(s.Label)), logic.Or(c.b.tool(verdict.FileRead), c.letThrough()), c.admitted)
@@ -101,26 +100,44 @@ func (c *comparison) exceptions() {
 	}
 }
 
-// levels looks for conditions that are looser for a lower level. A role's level
-// also caps that of every role below it.
+// A fall is a change to a lower level.
+type fall struct{ was, is int }
+
+// levels looks for conditions that are looser for a lower level, once for all
+// the roles that fall alike.
 func (c *comparison) levels() {
-	const level, lowered = "agent.level", "agent.level" + logic.Mark
+	var falls []fall
+	roles := map[fall][]string{}
 	for _, name := range c.b.names {
-		was, is := c.a.roles[name], c.b.roles[name]
-		if c.back || !c.a.hasRoles() || was == nil || is.level >= was.level {
-			continue
+		if was, is := c.a.roles[name], c.b.roles[name]; !c.back && c.a.hasRoles() && was != nil && is.level < was.level {
+			f := fall{was.level, is.level}
+			if roles[f] = append(roles[f], name); len(roles[f]) == 1 {
+				falls = append(falls, f)
+			}
 		}
-		var below []string
+	}
+	for _, f := range falls {
+		c.lowered(f, roles[f])
+	}
+}
+
+func (c *comparison) lowered(f fall, roles []string) {
+	const level, lowered = "agent.level", "agent.level" + logic.Mark
+	var below []string // a role's level also caps that of every role below it
+	for _, name := range roles {
 		for _, h := range c.b.holders(name) {
 			below = append(below, h.role)
 		}
-		u := c.a.Universe
-		sub := &comparison{a: c.a, exemptA: c.exemptA, exemptB: c.exemptA, cause: " (role " + name + " has a lower level)"}
-		sub.b = c.a.through(&logic.View{Universe: u, Marked: []string{level}})
-		sub.admitted = logic.And(u.Among("agent.role", below...), u.AtMost(level, was.level), logic.Not(u.AtMost(level, is.level)),
-			u.AtMost(lowered, is.level), logic.Not(u.AtMost(lowered, is.level-1)), c.a.admitted())
-		sub.markState()
-		sub.conditions()
-		c.changes = append(c.changes, sub.changes...)
 	}
+	u := c.a.Universe
+	sub := &comparison{a: c.a, exemptA: c.exemptA, exemptB: c.exemptA, cause: " (role " + roles[0] + " has a lower level)"}
+	if len(roles) > 1 {
+		sub.cause = fmt.Sprintf(" (%d roles go from level %d to %d)", len(roles), f.was, f.is)
+	}
+	sub.b = c.a.through(&logic.View{Universe: u, Marked: []string{level}})
+	sub.admitted = logic.And(u.Among("agent.role", sorted(below)...), u.AtMost(level, f.was), logic.Not(u.AtMost(level, f.is)),
+		u.AtMost(lowered, f.is), logic.Not(u.AtMost(lowered, f.is-1)), c.a.admitted())
+	sub.markState()
+	sub.conditions()
+	c.changes = append(c.changes, sub.changes...)
 }

@@ -21,12 +21,12 @@ func (s *survey) labels(h *holder, p *powers) (labels []string) {
 	// A command reads its files whatever the rules on file.read say.
 	others := slices.DeleteFunc(slices.Clone(p.acts), func(a *act) bool { return a.tool == verdict.FileRead })
 	reads := logic.And(logic.Or(readable...), s.who(h))
-	for _, source := range s.parts.Sources {
-		if slices.Contains(labels, source.Label) {
-			continue
-		}
-		if applies := s.Cond(source.When).Applies(); s.anyAct(others, applies) || s.Possible(s.ForTool(applies, verdict.FileRead), reads) {
-			labels = append(labels, source.Label)
+	for _, i := range s.met(others, s.sources) {
+		labels = append(labels, s.parts.Sources[i].Label)
+	}
+	for _, i := range s.sources.For(verdict.FileRead) {
+		if s.Possible(s.ForTool(s.sources.when[i], verdict.FileRead), reads) {
+			labels = append(labels, s.parts.Sources[i].Label)
 		}
 	}
 	return labels

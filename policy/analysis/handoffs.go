@@ -53,11 +53,18 @@ func tangled(m, offer *verdict.Matcher) *verdict.Matcher {
 	intricate := func(pattern string) bool {
 		return strings.Contains(pattern, "[") || strings.Count(strings.ReplaceAll(pattern, "**", "*"), "*") > 2
 	}
-	mine, theirs := m.Scope(), offer.Scope()
+	mine := m.Scope()
+	for _, l := range lists {
+		*l.of(&mine) = slices.DeleteFunc(*l.of(&mine), func(p string) bool { return !intricate(p) })
+	}
+	if mine.IsZero() {
+		return new(verdict.Matcher)
+	}
+	theirs := offer.Scope()
 	theirs.Read = append(theirs.Read, theirs.Write...)
 	theirs.Delegates = nil
 	for _, l := range lists {
-		if *l.of(&mine) = slices.DeleteFunc(*l.of(&mine), func(p string) bool { return !intricate(p) }); !slices.ContainsFunc(*l.of(&theirs), intricate) {
+		if !slices.ContainsFunc(*l.of(&theirs), intricate) {
 			*l.of(&mine) = nil
 		}
 	}
@@ -78,6 +85,17 @@ func (h *holder) widen(other *holder) bool {
 	return true
 }
 
+// delegates returns, sorted, the roles that a role may hand work to.
+func (m *model) delegates(name string) []string {
+	return m.delegated.of(name, func() (roles []string) {
+		role, _ := m.policy.Role(name)
+		for _, pattern := range role.Scope.Delegates {
+			roles = append(roles, starting(m.names, pattern)...)
+		}
+		return slices.DeleteFunc(sorted(roles), func(role string) bool { return !m.roles[name].scope.Delegate(role) })
+	})
+}
+
 // holders returns a role, and then the most that each other role can hold by
 // any chain of handoffs from it.
 func (m *model) holders(name string) []*holder {
@@ -88,10 +106,10 @@ func (m *model) holders(name string) []*holder {
 		var grown []*holder
 		for _, sender := range senders {
 			offer := sender.offer()
-			for _, role := range m.names {
+			for _, role := range m.delegates(sender.role) {
 				held := byRole[role]
 				// A role that has all it can get from the first sender gets no more from a later one.
-				if sender.links <= 1 || !sender.scope.Delegate(role) || role == name || hop > 1 && all[0].scope.Delegate(role) {
+				if sender.links <= 1 || role == name || hop > 1 && all[0].scope.Delegate(role) {
 					continue
 				}
 				got := m.roles[role].under(sender, offer)

@@ -32,8 +32,22 @@ type model struct {
 	roles  map[string]*holder // AnyRole alone if the policy has none
 	names  []string           // of the roles, sorted
 
-	matched *logic.Formula
-	bounds  map[verdict.Verdict]*logic.Formula
+	setsArgs  bool                        // some rule does
+	sources   map[string][]written.Source // by label
+	memos     map[string][]written.Memo   // by table
+	delegated memo[string, []string]
+	handed    memo[string, *verdict.Matcher]
+
+	formulas
+}
+
+// formulas are the long ones of a model, which are made once for each view.
+type formulas struct {
+	noMatch *logic.Formula
+	bounds  memo[verdict.Verdict, *logic.Formula]
+	frozen  memo[verdict.Extent, *logic.Formula]
+	imposed memo[duty, *logic.Formula]
+	labels  memo[string, *logic.Formula]
 }
 
 func newModel(p *policy.Policy, root string, u *logic.Universe) (_ *model, err error) {
@@ -47,6 +61,14 @@ func newModel(p *policy.Policy, root string, u *logic.Universe) (_ *model, err e
 			return nil, fmt.Errorf("role %s: %w", name, err)
 		}
 	}
+	m.setsArgs = slices.ContainsFunc(p.Rules(), func(r policy.Rule) bool { return len(r.Set) > 0 })
+	m.sources, m.memos = map[string][]written.Source{}, map[string][]written.Memo{}
+	for _, s := range m.parts.Sources {
+		m.sources[s.Label] = append(m.sources[s.Label], s)
+	}
+	for _, entry := range m.parts.Remember {
+		m.memos[entry.Name] = append(m.memos[entry.Name], entry)
+	}
 	if !m.hasRoles() {
 		m.names = []string{AnyRole}
 		m.roles[AnyRole] = &holder{role: AnyRole, scope: matcher(noBounds), passesOn: new(verdict.Matcher), sandbox: "kernel"}
@@ -56,7 +78,7 @@ func newModel(p *policy.Policy, root string, u *logic.Universe) (_ *model, err e
 
 // through returns the model with its expressions read through another view.
 func (m model) through(v *logic.View) *model {
-	m.View, m.matched, m.bounds = v, nil, map[verdict.Verdict]*logic.Formula{}
+	m.View, m.formulas = v, formulas{}
 	for name, tool := range m.parts.Tools {
 		for arg, a := range tool.Args {
 			v.Declare(name, arg, a.Kind)
@@ -101,22 +123,22 @@ func (m *model) anyRule(each func(*policy.Rule) *logic.Formula) *logic.Formula {
 
 // unmatched holds where the default decides.
 func (m *model) unmatched() *logic.Formula {
-	if m.matched == nil {
-		m.matched = m.anyRule(func(r *policy.Rule) *logic.Formula { return m.Cond(r.When).True })
+	if m.noMatch == nil {
+		m.noMatch = logic.Not(m.anyRule(func(r *policy.Rule) *logic.Formula { return m.Cond(r.When).True }))
 	}
-	return logic.Not(m.matched)
+	return m.noMatch
 }
 
 // atLeast holds where the rules give v or stricter. Where exempt holds, the
 // default has no part.
 func (m *model) atLeast(v verdict.Verdict, exempt *logic.Formula) *logic.Formula {
-	if m.bounds[v] == nil {
-		m.bounds[v] = m.anyRule(func(r *policy.Rule) *logic.Formula { return m.gives(r, v) })
-	}
+	given := m.bounds.of(v, func() *logic.Formula {
+		return m.anyRule(func(r *policy.Rule) *logic.Formula { return m.gives(r, v) })
+	})
 	if v.Stricter(m.parts.Default) {
-		return m.bounds[v]
+		return given
 	}
-	return logic.Or(m.bounds[v], logic.And(logic.Not(exempt), m.unmatched()))
+	return logic.Or(given, logic.And(logic.Not(exempt), m.unmatched()))
 }
 
 // standIns returns, sorted, the tools that are judged as a built-in one.
@@ -162,13 +184,13 @@ func builtinsIn(s verdict.Scope) []string {
 
 // admitted holds for at least the acts that scopes and the catalogue let by.
 func (m *model) admitted() *logic.Formula {
-	var inScope []*logic.Formula
-	standIns := m.tool(m.standIns()...)
+	var inScope, agents []*logic.Formula
 	for _, name := range m.names {
-		s := m.roles[name].scope.Scope()
-		inScope = append(inScope, logic.And(logic.Or(m.named(s.Tools...), m.tool(builtinsIn(s)...), standIns), m.who(m.roles[name])))
+		s, who := m.roles[name].scope.Scope(), m.who(m.roles[name])
+		inScope = append(inScope, logic.And(logic.Or(m.named(s.Tools...), m.tool(builtinsIn(s)...)), who))
+		agents = append(agents, who)
 	}
-	all := []*logic.Formula{logic.Or(inScope...)}
+	all := []*logic.Formula{logic.Or(logic.Or(inScope...), logic.And(m.tool(m.standIns()...), logic.Or(agents...)))}
 	for _, name := range keys(m.parts.Tools) {
 		all = append(all, logic.Or(logic.Not(m.tool(name)), m.typed(name)))
 	}

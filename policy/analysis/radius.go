@@ -53,20 +53,7 @@ func RadiusOf(p *policy.Policy, root string) (map[string]*Radius, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &survey{model: m, rulings: map[string]*ruling{}, escalations: map[string][]hold{}, inside: matcher(p.Inside()), asTools: m.standIns()}
-	s.known = sorted(p.ToolNames(), builtins)
-	for _, r := range p.Rules() {
-		if r.Verdict == verdict.Escalate {
-			h := hold{r.ID, s.Cond(r.When).Applies()}
-			tools, confined := s.Tools(h.when)
-			for _, tool := range tools {
-				s.escalations[tool] = append(s.escalations[tool], h)
-			}
-			if !confined {
-				s.anyTool = append(s.anyTool, h)
-			}
-		}
-	}
+	s := newSurvey(m)
 	all := map[string]*Radius{}
 	for _, name := range m.names {
 		all[name] = s.radius(name)
@@ -137,18 +124,11 @@ func approvals(acts []*act) []Approval {
 	return all
 }
 
-// anyAct reports whether f can hold for one of the acts.
-func (s *survey) anyAct(acts []*act, f *logic.Formula) bool {
-	tools, confined := s.Tools(f)
-	return slices.ContainsFunc(acts, func(a *act) bool {
-		return (!confined || a.tool == "" || slices.Contains(tools, a.tool)) && s.Possible(a.only(s.Universe, f), a.runs)
-	})
-}
-
 func (s *survey) exceptions(acts []*act) []Exception {
 	all := []Exception{}
 	for _, guard := range keys(s.parts.Excepts) {
-		if when := s.parts.Excepts[guard]; s.anyAct(acts, s.Cond(when).True) {
+		when := s.parts.Excepts[guard]
+		if slices.ContainsFunc(acts, func(a *act) bool { return s.meets(a, s.Cond(when).True) }) {
 			all = append(all, Exception{guard, when})
 		}
 	}

@@ -148,3 +148,10 @@ func TestRadiusFollowsLinks(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []string{filepath.ToSlash(elsewhere) + "/not-yet/**"}, all["a"].Read)
 }
+
+func TestWithoutRolesTheRadiusHasEveryRolesApprovals(t *testing.T) {
+	p := compile(t, `{name: p, default: allow, rules: [{id: r, verdict: escalate, when: 'tool == "pay" && agent.role == "clerk"'}]}`)
+	radii, err := analysis.RadiusOf(p, tempRoot(t))
+	require.NoError(t, err)
+	assert.Equal(t, []analysis.Approval{{Tool: "pay", Rules: []string{"r"}}}, radii[analysis.AnyRole].Approvals)
+}

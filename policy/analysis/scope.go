@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/stilegate/stilegate/verdict"
@@ -147,4 +148,31 @@ func (f folder) relative(s verdict.Scope) verdict.Scope {
 		}
 	}
 	return s
+}
+
+// starting returns the names, of a sorted list, that start as a pattern does.
+func starting(names []string, pattern string) []string {
+	start, _, fixed := ends(pattern, "*")
+	from, _ := slices.BinarySearch(names, start)
+	names = names[from:]
+	return names[:sort.Search(len(names), func(i int) bool { return !strings.HasPrefix(names[i], start) || fixed && names[i] != start })]
+}
+
+func has(sorted []string, name string) bool {
+	_, found := slices.BinarySearch(sorted, name)
+	return found
+}
+
+// memo holds what a function gave.
+type memo[K comparable, V any] map[K]V
+
+func (m *memo[K, V]) of(key K, work func() V) V {
+	v, known := (*m)[key]
+	if !known {
+		if v = work(); *m == nil {
+			*m = memo[K, V]{}
+		}
+		(*m)[key] = v
+	}
+	return v
 }

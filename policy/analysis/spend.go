@@ -50,11 +50,9 @@ func metered(b written.Budget) bool { return b.Amount == "" && b.Unit != "calls"
 func (s *survey) spending(acts []*act) (caps []Cap, unbounded []string) {
 	caps = []Cap{}
 	var counted, measured []*logic.Formula
-	for _, b := range s.parts.Budgets {
+	for _, i := range s.met(acts, s.budgets) {
+		b := s.parts.Budgets[i]
 		when := s.Cond(b.When)
-		if !s.anyAct(acts, when.True) {
-			continue
-		}
 		switch caps = append(caps, capOf(b)); {
 		case b.Key != "":
 		case metered(b):
@@ -66,10 +64,10 @@ func (s *survey) spending(acts []*act) (caps []Cap, unbounded []string) {
 	var free []string
 	uncounted := logic.Not(logic.Or(counted...))
 	for _, a := range acts {
-		if s.anyAct([]*act{a}, uncounted) && s.parts.Tools[a.tool].As == "" {
+		if s.meets(a, uncounted) && s.parts.Tools[a.tool].As == "" {
 			free = append(free, a.name)
 		}
-		if a.tool == verdict.HTTP && unbounded == nil && s.anyAct([]*act{a}, logic.Not(logic.Or(measured...))) {
+		if a.tool == verdict.HTTP && unbounded == nil && s.meets(a, logic.Not(logic.Or(measured...))) {
 			unbounded = []string{"spend has no cap on the tokens or money that requests use"}
 		}
 	}

@@ -17,12 +17,14 @@ import (
 
 // A Formula is true or false of each call.
 type Formula struct {
-	op    op
-	kids  []*Formula
-	index *index // of kids, made on first use
+	op      op
+	kids    []*Formula
+	indexes map[*subject]*index // of kids, made on first use
+	loops   *[]*subject         // the first few in a long formula, found on first use
 
 	subject *subject
-	values  []any // nil, strings, booleans and float64s
+	values  []any        // nil, strings, booleans and float64s
+	set     map[any]bool // of values, if there are many
 	pattern *regexp.Regexp
 	open    *Formula // what a test comes to for text of which only the start is known
 }
@@ -134,7 +136,14 @@ func (s *subject) test(o op, values ...any) *Formula {
 	if s.sure && o == defined || s.text && o == isText {
 		return True
 	}
-	return &Formula{op: o, subject: s, values: values}
+	f := &Formula{op: o, subject: s, values: values}
+	if len(values) > manyKids {
+		f.set = make(map[any]bool, len(values))
+		for _, v := range values {
+			f.set[v] = true
+		}
+	}
+	return f
 }
 
 // on returns what a test comes to if its subject is v.
@@ -144,7 +153,7 @@ func (f *Formula) on(v any) *Formula {
 	start, open := v.(opening)
 	switch f.op {
 	case among:
-		return Is(slices.Contains(f.values, v))
+		return Is(f.set[v] || f.set == nil && slices.Contains(f.values, v))
 	case below:
 		return Is(number && n < f.values[0].(float64))
 	case above:
@@ -205,5 +214,8 @@ func (f *Formula) given(s *subject, v any, steps *int) *Formula {
 		}
 		return f
 	}
-	return join(f.op, f.kidsFor(s, v), func(kid *Formula) *Formula { return kid.given(s, v, steps) })
+	if x := f.indexBy(s, steps); x != nil {
+		return x.given(f.op, s, v, steps)
+	}
+	return join(f.op, f.kids, func(kid *Formula) *Formula { return kid.given(s, v, steps) })
 }

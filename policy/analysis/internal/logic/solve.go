@@ -37,9 +37,9 @@ func (u *Universe) ForTool(f *Formula, tool string) *Formula {
 	return f.given(u.subject("tool"), tool, new(searchSteps))
 }
 
-// Tools lists the only tools for whose calls f can hold, if it can show that.
-func (u *Universe) Tools(f *Formula) (names []string, confined bool) {
-	values, confined := f.pins(u.subject("tool"), true)
+// tools lists the only tools for whose calls f can hold, if it can show that.
+func (u *Universe) tools(f *Formula) (names []string, confined bool) {
+	values, confined := f.pins(u.subject("tool"), true, false)
 	for _, v := range values {
 		if name, ok := v.(string); ok && confined {
 			names = append(names, name)
@@ -48,27 +48,33 @@ func (u *Universe) Tools(f *Formula) (names []string, confined bool) {
 	return names, confined
 }
 
-// Answers returns a function that spells what the formulas' tests of a part of
-// the call come to for a text. Texts with the same answers are alike to them.
-func (u *Universe) Answers(path string, formulas ...*Formula) func(text string) string {
+// ForOthers returns what is left of f in the calls of tools that are not known.
+func (u *Universe) ForOthers(f *Formula, known func(tool string) bool) *Formula {
+	switch {
+	case f.op == not:
+		return Not(u.ForOthers(f.kids[0], known))
+	case f.kids != nil:
+		return join(f.op, f.kids, func(kid *Formula) *Formula { return u.ForOthers(kid, known) })
+	case f.op != among || f.subject.name != "tool":
+		return f
+	}
+	if slices.ContainsFunc(f.values, func(v any) bool { tool, ok := v.(string); return ok && !known(tool) }) {
+		return f
+	}
+	return False
+}
+
+// Singles reports whether f may single out a text as a part of the call. All
+// texts that it does not are alike to it.
+func (u *Universe) Singles(f *Formula, path, text string) bool {
 	s := u.subject(path)
-	var tests []*Formula
-	for _, f := range formulas {
-		f.walk(new(math.MaxInt), func(t *Formula) {
-			if t.subject == s {
-				tests = append(tests, t)
-			}
-		})
+	if f.subject == s {
+		return f.op != among || f.on(text) == True
 	}
-	return func(text string) string {
-		answers := make([]byte, len(tests))
-		for i, t := range tests {
-			if t.on(text) == True {
-				answers[i] = 1
-			}
-		}
-		return string(answers)
+	if x := f.indexBy(s, new(0)); x != nil {
+		return slices.ContainsFunc(x.shelf.For(text), func(i int) bool { return u.Singles(x.kids[i], path, text) })
 	}
+	return slices.ContainsFunc(f.kids, func(kid *Formula) bool { return u.Singles(kid, path, text) })
 }
 
 func (u *Universe) search(f *Formula, steps *int) *Case {
@@ -101,24 +107,29 @@ func (u *Universe) search(f *Formula, steps *int) *Case {
 // choose returns the subject to settle next, and the values to try. Most
 // conditions are about one tool, so settling that removes the most.
 func (u *Universe) choose(f *Formula, steps *int) (*subject, []any) {
-	tool := u.subject("tool")
-	if values, pinned := f.pins(tool, true); pinned {
-		return tool, slices.DeleteFunc(slices.Clone(values), func(v any) bool { return !tool.admits(v) })
-	}
 	first := f
 	for first.subject == nil {
 		first = first.kids[0]
 	}
-	tests := map[*subject][]*Formula{}
-	f.walk(steps, func(t *Formula) {
-		if t.subject == tool || t.subject == first.subject {
-			tests[t.subject] = append(tests[t.subject], t)
+	tool := u.subject("tool")
+	for _, s := range []*subject{tool, first.subject} {
+		if values, pinned := f.pins(s, true, false); pinned {
+			// A constant is the better example, and meets far fewer rules than a mishap.
+			values = slices.SortedStableFunc(slices.Values(values), func(a, b any) int { return rank(a) - rank(b) })
+			return s, slices.DeleteFunc(values, func(v any) bool { return !s.admits(v) })
 		}
-	})
-	if tests[tool] != nil {
-		return tool, tool.classes(tests[tool])
 	}
-	return first.subject, first.subject.classes(tests[first.subject])
+	if tests := f.testsOf(tool, steps, nil); tests != nil {
+		return tool, tool.classes(tests)
+	}
+	return first.subject, first.subject.classes(f.testsOf(first.subject, steps, nil))
+}
+
+func rank(v any) int {
+	if _, bad := v.(mishap); bad {
+		return 1
+	}
+	return 0
 }
 
 // classes returns one value for each set of values that the tests cannot tell apart.
@@ -184,48 +195,4 @@ func around(numbers []float64) (values []any) {
 		}
 	}
 	return values
-}
-
-// A loop is an all or exists macro.
-type loop struct {
-	over string // which of the two, and its list
-	body *Cond
-}
-
-const maxLoops = 24
-
-// lemmas relates the loops in f: over one list, a body that holds for more
-// items makes its loop hold for more calls.
-func (u *Universe) lemmas(f *Formula, steps int) *Formula {
-	if !u.hasLoops {
-		return True
-	}
-	if tools, confined := u.Tools(f); confined { // the loops of other tools make no difference
-		parts := make([]*Formula, len(tools))
-		for i, tool := range tools {
-			parts[i] = f.given(u.subject("tool"), tool, &steps)
-		}
-		f = Or(parts...)
-	}
-	var loops []*subject
-	f.walk(&steps, func(t *Formula) {
-		if t.subject.loop != nil && len(loops) < maxLoops && !slices.Contains(loops, t.subject) {
-			loops = append(loops, t.subject)
-		}
-	})
-	var lemmas []*Formula
-	for _, a := range loops {
-		for _, b := range loops {
-			if a == b || a.loop.over != b.loop.over {
-				continue
-			}
-			if !u.Possible(a.loop.body.True, Not(b.loop.body.True)) {
-				lemmas = append(lemmas, Or(Not(a.test(among, true)), b.test(among, true)))
-			}
-			if !u.Possible(a.loop.body.False, Not(b.loop.body.False)) {
-				lemmas = append(lemmas, Or(Not(a.test(among, false)), b.test(among, false)))
-			}
-		}
-	}
-	return And(lemmas...)
 }

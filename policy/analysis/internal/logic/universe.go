@@ -126,8 +126,9 @@ type View struct {
 	// Relabelled lists the labels that more results carry than without a Mark.
 	Relabelled []string
 
-	numbers map[string][]number // by the path that reads them
-	conds   map[string]*Cond    // by source
+	numbers   map[string][]number // by the path that reads them
+	conds     map[string]*Cond    // by source
+	spellings map[string]string   // by source
 }
 
 type number struct{ tool, spelling string }
@@ -173,8 +174,14 @@ func (v *View) Spelling(source string) string {
 	if source == "" {
 		return ""
 	}
-	r, e := v.read(source)
-	return r.spell(e, true)
+	if v.spellings == nil {
+		v.spellings = map[string]string{}
+	}
+	if v.spellings[source] == "" {
+		r, e := v.read(source)
+		v.spellings[source] = r.spell(e, true)
+	}
+	return v.spellings[source]
 }
 
 // ReadsArgs reports whether an expression may read the arguments at all, and
