@@ -32,25 +32,32 @@ type compiler struct {
 
 func compile(file string, src []byte, maxParts int) (*Policy, error) {
 	doc := strict.Parse(src)
-	hash := sha256.Sum256([]byte(doc.Text))
-	p := &Policy{id: verdict.PolicyID{Hash: hex.EncodeToString(hash[:])}, source: doc.Text}
-	c := &compiler{Policy: p, patterns: map[listed]error{}, units: units{byWording: map[wording]*unit{}}}
-	// The document, the compiler and the growing tree are each large, so each is let go before the next.
-	c.read(doc.Root)
-	doc.Root = strict.Node{}
+	c := newCompiler(doc)
 	c.compileExpressions(maxParts)
 	c.fixConstants()
 	if len(doc.Errors) > 0 {
 		return nil, Problems(report(file, doc.Errors))
 	}
-	conditions, grower := c.rankRules(), c.grower
+	p, conditions, grower := c.Policy, c.rankRules(), c.grower
 	c.prepareDecisions()
 	c.indexTools()
 	c.lintCounts()
 	c.lintToolNames()
-	*c = compiler{}
+	*c = compiler{} // it is large, and so is a tree while it grows
 	p.warnings, p.tree = report(file, doc.Warnings), grower.Tree(conditions)
 	return p, nil
+}
+
+// newCompiler reads a document, and takes its tree away: all but the expressions can then be freed.
+func newCompiler(doc *strict.Doc) *compiler {
+	hash := sha256.Sum256([]byte(doc.Text))
+	c := &compiler{
+		Policy:   &Policy{id: verdict.PolicyID{Hash: hex.EncodeToString(hash[:])}, source: doc.Text},
+		patterns: map[listed]error{}, units: units{byWording: map[wording]*unit{}},
+	}
+	c.read(doc.Root)
+	doc.Root = strict.Node{}
+	return c
 }
 
 func (c *compiler) read(root strict.Node) {
