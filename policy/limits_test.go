@@ -73,3 +73,13 @@ func TestAConditionMayTakeFiftyMillionSteps(t *testing.T) {
 		assert.Equal(t, !within, p.Tool("x").Irreversible(a), searches)
 	}
 }
+
+func TestTheFirstThousandProblemsAreReported(t *testing.T) {
+	for made, reported := range map[int]int{1000: 1000, 1001: 1000} {
+		_, err := policy.Compile([]byte("name: a\nrules:\n" + strings.Repeat("- {verdict: deny}\n", made)))
+		var problems policy.Problems
+		require.ErrorAs(t, err, &problems)
+		require.Len(t, problems, reported)
+		assert.Equal(t, 1002, problems[999].Line)
+	}
+}
