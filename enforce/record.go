@@ -76,7 +76,7 @@ func (c *call) keep(content *audit.Content) error {
 // destination returns where a request goes, with no credentials or query.
 func (c *call) destination() string {
 	if len(c.Acts) > 0 && c.Acts[0].Step.Request != nil {
-		u := c.Acts[0].Step.Request.URL
+		u := c.Acts[0].Step.URL
 		c.sentTo = u.Scheme + "://" + u.Host + u.EscapedPath()
 	}
 	return c.sentTo
