@@ -123,9 +123,23 @@ func arguments(e *audit.Entry) string {
 	case e.Content == nil:
 		return ""
 	case e.Content.Args == nil:
-		return "(not kept)"
+		return destination(e.Content.Data) + "(not kept)"
+	case e.Decision.Tool == verdict.HTTP && e.Content.Changed != nil:
+		return destination(e.Content.Changed) + excerpt(e.Content.Args)
+	case e.Decision.Tool == verdict.HTTP:
+		return destination(e.Content.Args) + excerpt(e.Content.Args)
 	}
 	return excerpt(e.Content.Args)
+}
+
+// destination returns a request's URL and a space. In the arguments it comes after the body and the headers.
+func destination(request json.RawMessage) string {
+	var fields map[string]json.RawMessage
+	var url string
+	if json.Unmarshal(request, &fields) != nil || json.Unmarshal(fields["url"], &url) != nil {
+		return ""
+	}
+	return excerpt([]byte(url)) + " "
 }
 
 func printHandoffs(roots []*evidence.Session) error {
