@@ -45,20 +45,10 @@ func (s *Session) accept(ctx context.Context, e *edition.Edition, config *Sessio
 	if err != nil {
 		return err
 	}
-	b, err := unpack(packed)
-	if err == nil {
-		err = s.workFor(ctx, b.Homes)
-	}
-	if err == nil {
-		err = s.memory.Import(ctx, b.Memory, session.Everything)
-	}
+	given, err := s.unpack(ctx, packed, session.Everything)
 	if err == nil && s.sender != nil {
-		err = s.memory.Inherit(ctx, s.sender.memory)
+		err = s.inherit(ctx)
 	}
-	if err != nil {
-		return err
-	}
-	given, err := facts.Parse(b.Facts)
 	if err != nil {
 		return err
 	}
@@ -80,7 +70,7 @@ func (s *Session) Result(ctx context.Context, answer []byte) (receipt string, er
 	if len(st.grant.Links()) < 2 {
 		return "", errors.New("no session handed this one its work")
 	}
-	packed, err := s.pack(ctx, identity.ResultLifetime, baggage{})
+	packed, err := s.pack(ctx, identity.ResultLifetime, facts.Set{})
 	if err != nil {
 		return "", err
 	}
@@ -107,11 +97,7 @@ func (s *Session) Receive(ctx context.Context, receipt string, answer []byte) (f
 	if err != nil {
 		return from, err
 	}
-	b, err := unpack(packed)
-	if err == nil {
-		err = s.memory.Import(ctx, b.Memory, session.LabelsOnly)
-	}
-	if err != nil {
+	if _, err := s.unpack(ctx, packed, session.LabelsOnly); err != nil {
 		return from, err
 	}
 	return edition.AgentOf(&l), s.event("receipt", trail.Grant{Grant: l.ID, Labels: s.Labels()}, true)
@@ -121,20 +107,26 @@ func (s *Session) Receive(ctx context.Context, receipt string, answer []byte) (f
 type baggage struct {
 	Facts  json.RawMessage `json:"facts,omitempty"`
 	Memory session.Ref     `json:"memory,omitzero"`
-	Homes  []session.Key   `json:"homes,omitempty"`
 }
 
-// pack adds the session's memory to b.
-func (s *Session) pack(ctx context.Context, keep time.Duration, b baggage) (_ []byte, err error) {
-	if b.Memory, err = s.memory.Export(ctx, keep); err != nil || b.Memory.ID == "" && b.Facts == nil && b.Homes == nil {
+func (s *Session) pack(ctx context.Context, keep time.Duration, f facts.Set) ([]byte, error) {
+	ref, err := s.memory.Export(ctx, keep)
+	if err != nil || ref.ID == "" && f.JSON == nil {
 		return nil, err
 	}
-	return json.Marshal(b)
+	return json.Marshal(baggage{f.JSON, ref})
 }
 
-func unpack(packed []byte) (b baggage, err error) {
-	if packed != nil {
-		err = json.Unmarshal(packed, &b)
+func (s *Session) unpack(ctx context.Context, packed []byte, what session.Share) (facts.Set, error) {
+	var b baggage
+	if packed == nil {
+		return facts.Set{}, nil
 	}
-	return b, err
+	if err := json.Unmarshal(packed, &b); err != nil {
+		return facts.Set{}, err
+	}
+	if err := s.memory.Import(ctx, b.Memory, what); err != nil {
+		return facts.Set{}, err
+	}
+	return facts.Parse(b.Facts)
 }

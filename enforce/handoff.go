@@ -40,8 +40,7 @@ type Handoff struct {
 
 // Handoff returns a token from which the receiver can start one session, with
 // [SessionConfig.Token], on any gate that shares this one's state. The session's
-// facts, labels and remembered values go with it, through the store, and if
-// it has an ID, the receiver's labels are stored with it as they are gained. If the
+// facts, labels and remembered values go with it, through the store. If the
 // handoff asks for too much, the error is a [*Refusal] that names the excess.
 func (s *Session) Handoff(ctx context.Context, h Handoff) (token string, err error) {
 	if err := s.gate.steps.Enter(); err != nil {
@@ -58,7 +57,7 @@ func (s *Session) Handoff(ctx context.Context, h Handoff) (token string, err err
 	if err != nil {
 		return "", err
 	}
-	packed, err := s.pack(ctx, s.gate.config.grantLifetime(), baggage{Facts: s.factsIn(ctx).JSON, Homes: s.homesBelow()})
+	packed, err := s.pack(ctx, s.gate.config.grantLifetime(), s.factsIn(ctx))
 	if err != nil {
 		return "", err
 	}

@@ -12,11 +12,6 @@ import (
 	"github.com/stilegate/stilegate/verdict"
 )
 
-// byToken starts a worker in a gate of its own.
-func (d *desk) byToken(id string) *desk {
-	return d.at(d.t.Context(), open(d.t, d.config), enforce.SessionConfig{ID: id, Agent: "worker-1", Token: d.handoff(enforce.Handoff{})})
-}
-
 // restarted returns a worker as a gate of its own resumes it.
 func (d *desk) restarted() *desk {
 	return d.at(d.t.Context(), open(d.t, d.config), enforce.SessionConfig{ID: d.session.ID(), Agent: "worker-1", Role: "worker"})
@@ -30,9 +25,6 @@ func TestLabelsAreStoredWithEverySenderBeforeTheResultIsShown(t *testing.T) {
 		"named grandchild":     func(d *desk) *desk { return d.sub("a", "worker").sub("b", "worker") },
 		"restarted":            func(d *desk) *desk { return d.sub("a", "worker").restarted() },
 		"restarted grandchild": func(d *desk) *desk { return d.sub("", "worker").sub("b", "worker").restarted() },
-		"token":                func(d *desk) *desk { return d.byToken("") },
-		"token of a token":     func(d *desk) *desk { return d.byToken("").byToken("") },
-		"child of a token":     func(d *desk) *desk { return d.byToken("a").restarted().sub("", "worker") },
 		"token on its context": func(d *desk) *desk {
 			return d.at(d.ctx, d.Gate, enforce.SessionConfig{Agent: "worker-1", Token: d.handoff(enforce.Handoff{})})
 		},

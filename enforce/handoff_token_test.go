@@ -117,7 +117,7 @@ func TestReceiverShedsNothingByStartingItselfAgain(t *testing.T) {
 }
 
 func TestResultBringsLabelsBack(t *testing.T) {
-	clerk := newDesk(t, teamPolicy).in(enforce.SessionConfig{}) // without an id, nothing else does
+	clerk := newDesk(t, teamPolicy)
 	worker := clerk.at(t.Context(), open(t, clerk.config), enforce.SessionConfig{Agent: "worker-1", Token: clerk.handoff(enforce.Handoff{})})
 	worker.runs("payroll", `{}`, payslip)
 	receipt, err := worker.session.Result(worker.ctx, []byte("done"))

@@ -31,13 +31,22 @@ func (s *Session) takeOver(ctx context.Context, e *edition.Edition, given facts.
 	if st.grant, err = from.grant.Delegate(ctx, l, s.key); err != nil {
 		return err
 	}
-	if err := s.workFor(ctx, s.sender.homesBelow()); err != nil {
-		return err
-	}
-	if err := s.memory.Inherit(ctx, s.sender.memory); err != nil {
+	if err := s.inherit(ctx); err != nil {
 		return err
 	}
 	return s.settleIn(ctx, "handoff", st, given)
+}
+
+// inherit makes the session a sub-agent, which knows what its sender knows.
+func (s *Session) inherit(ctx context.Context) error {
+	homes := s.sender.homes
+	if s.sender.named {
+		homes = append(slices.Clip(homes), s.sender.memoryKey())
+	}
+	if err := s.workFor(ctx, homes); err != nil {
+		return err
+	}
+	return s.memory.Inherit(ctx, s.sender.memory)
 }
 
 // workFor has the session's labels stored with all above it as it gains them,
@@ -52,21 +61,12 @@ func (s *Session) workFor(ctx context.Context, homes []session.Key) (err error) 
 	return err
 }
 
-// homesBelow returns the homes of a session to which s hands work.
-func (s *Session) homesBelow() []session.Key {
-	if !s.named {
-		return s.homes
-	}
-	return append(slices.Clip(s.homes), s.memoryKey())
-}
-
 // A handed is what a named session keeps of its handoff, so that starting it
 // again sheds nothing.
 type handed struct {
 	Version int             `json:"version"`
 	Grant   []byte          `json:"grant"`
 	Facts   json.RawMessage `json:"facts,omitempty"`
-	Home    *session.Key    `json:"home,omitempty"` // only read: it counts as one of Homes
 	Homes   []session.Key   `json:"homes,omitempty"`
 }
 
@@ -107,9 +107,6 @@ func (s *Session) resume(ctx context.Context, e *edition.Edition, record []byte)
 	grant, err := s.gate.authority.Resume(ctx, kept.Grant, s.key)
 	if err != nil {
 		return err
-	}
-	if kept.Home != nil {
-		kept.Homes = append(kept.Homes, *kept.Home)
 	}
 	if err := s.workFor(ctx, kept.Homes); err != nil {
 		return err

@@ -56,7 +56,7 @@ func putPieces(tx store.Tx, key string, data []byte, ttl time.Duration) error {
 func getPieces(r store.Reader, key string) ([]byte, error) {
 	piece, err := r.Get(key)
 	pieces := [][]byte{piece}
-	for ; err == nil && len(piece) > 0 && len(piece)%pieceSize == 0; pieces = append(pieces, piece) {
+	for ; err == nil && len(piece) == pieceSize; pieces = append(pieces, piece) {
 		key += "+"
 		piece, err = r.Get(key)
 	}

@@ -2,7 +2,6 @@ package session
 
 import (
 	"bytes"
-	"errors"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -23,14 +22,4 @@ func TestDataOfAnySizeIsStoredInPieces(t *testing.T) {
 	for _, piece := range contents(t, s, "") {
 		require.LessOrEqual(t, len(piece), pieceSize)
 	}
-}
-
-func TestLargerPiecesAreReadToo(t *testing.T) {
-	first := bytes.Repeat([]byte("sixteen letters."), 1<<20)
-	require.NoError(t, store.NewMemory().Update(t.Context(), func(tx store.Tx) error {
-		require.NoError(t, errors.Join(tx.Put("k", first, 0), tx.Put("k+", []byte("rest"), 0)))
-		got, err := getPieces(tx, "k")
-		require.True(t, bytes.Equal(append(first, "rest"...), got))
-		return err
-	}))
 }
