@@ -54,6 +54,7 @@ func TestAModelIsHeldToWhatIsLeft(t *testing.T) {
 	for _, e := range b.entries("decision") {
 		assert.Empty(t, e.Content.Args)
 		assert.NotZero(t, e.Content.ArgsHash)
+		assert.Contains(t, string(e.Content.Data), `"url":"`+s.URL+`/v1/messages"`, "where it went is kept")
 	}
 }
 
