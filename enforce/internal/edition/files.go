@@ -61,8 +61,8 @@ func (f Files) Holds(path string) bool {
 			return true
 		}
 		// A folder may be mounted in two places, as /Users is on macOS.
-		name := filepath.Base(own)
-		for end := len(path); end > 0; {
+		name := own[strings.LastIndexByte(own, filepath.Separator)+1:]
+		for end := len(path); end > 0 && strings.Contains(path[:end], name); {
 			start := strings.LastIndexByte(path[:end], filepath.Separator)
 			if path[start+1:end] == name && sameFile(path[:end], own) {
 				return true
@@ -90,6 +90,9 @@ func (f Files) Below(folder string) bool {
 
 func within(path, folder string) bool {
 	const separator = string(filepath.Separator)
+	if parent := folder[:strings.LastIndexByte(folder, filepath.Separator)+1]; strings.HasPrefix(path, parent) { // as most are
+		path, folder = path[len(parent):], folder[len(parent):]
+	}
 	for folder != "" {
 		var name, want string
 		name, path, _ = strings.Cut(path, separator)
