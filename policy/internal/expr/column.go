@@ -60,10 +60,10 @@ func (c *column) hits(v value) (rules uint64, known bool) {
 // on is hits of the column's place. It goes straight from the commonest Go values.
 func (c *column) on(a *verdict.Action) (rules uint64, known bool) {
 	var text string
-	switch {
-	case c.in == inTool:
+	switch c.in {
+	case inTool:
 		text = a.Tool
-	case c.in == inRole:
+	case inRole:
 		text = a.Agent.Role
 	default:
 		v, there := c.entry(a)
