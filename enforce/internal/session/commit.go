@@ -23,7 +23,7 @@ func (s *Session) Learn(ctx context.Context, origin taint.Origin, labels []strin
 	}
 	values, err := valuesOf(memories)
 	index := s.manager.prints.Index(content, origin, labels...)
-	return errors.Join(err, s.take(ctx, change{labels: slices.Clone(labels), index: index, values: values}))
+	return errors.Join(err, s.take(ctx, change{labels: slices.Clone(labels), index: index, values: values}, nil))
 }
 
 // Release drops a label and its fingerprints, in every process. If it fails, the
@@ -124,9 +124,6 @@ func (s *Session) adopt(r store.Reader) error {
 	}
 	s.stored, s.pending = now, append(rescue, s.pending...)
 	s.show(now.after(s.pending).state)
-	if len(now.state.labels) > 0 {
-		s.news.Add(1)
-	}
 	s.retryLater()
 	return nil
 }

@@ -56,11 +56,12 @@ func (st *state) share(what Share) change {
 func (s *Session) Inherit(ctx context.Context, from *Session) error {
 	// What is known here is passed on even if the store cannot say whether there is more.
 	st, err := from.latest(ctx)
-	return errors.Join(err, s.take(ctx, st.share(Everything)))
+	return errors.Join(err, s.take(ctx, st.share(Everything), from))
 }
 
-// take adds c, and gives its labels to those that s works for.
-func (s *Session) take(ctx context.Context, c change) error {
+// take adds c, and gives its labels to those that s works for. If c comes from one
+// of them, that one and those above it have them already.
+func (s *Session) take(ctx context.Context, c change, from *Session) error {
 	if !c.adds() {
 		return nil
 	}
@@ -68,7 +69,9 @@ func (s *Session) take(ctx context.Context, c change) error {
 	if len(c.labels) == 0 {
 		return err
 	}
-	return errors.Join(err, tell(ctx, s.above(), c))
+	return errors.Join(err, s.above(from, func(sender *Session) error {
+		return sender.commit(ctx, change{labels: c.labels, index: c.index})
+	}))
 }
 
 func (s *Session) latest(ctx context.Context) (_ *state, err error) {
@@ -107,7 +110,7 @@ func (s *Session) Import(ctx context.Context, ref Ref, what Share) error {
 	}
 	c := st.share(what)
 	c.labels = slices.Concat(c.labels, ref.Labels)
-	return errors.Join(err, s.take(ctx, c))
+	return errors.Join(err, s.take(ctx, c, nil))
 }
 
 func (m *Manager) writeExport(ctx context.Context, st *state, ttl time.Duration) (_ export, err error) {

@@ -96,8 +96,11 @@ func (s *Session) read(r store.Reader, old revision) (now revision, rescue []cha
 	st.labels, st.record = nil, h.Record
 	for i, l := range h.Labels {
 		was := old.head.label(l.Name)
+		if l != was {
+			st.readAt = moments.Add(1)
+		}
 		if l.Releases != was.Releases {
-			st.index, was.Parts = st.index.Drop(l.Name), 0
+			st.index, st.releasedAt, was.Parts = st.index.Drop(l.Name), st.readAt, 0
 		}
 		if l.Held {
 			st.labels = append(st.labels, l.Name)

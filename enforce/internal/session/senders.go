@@ -4,7 +4,11 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 )
+
+// moments puts in order what happens to sessions: see [state].
+var moments atomic.Uint64
 
 // A job ties a session to those that handed it work. The manager's lock guards it.
 type job struct {
@@ -17,7 +21,7 @@ type job struct {
 // sender, which may be nil, to the stored sessions with these keys, and to all that
 // those work for. None of them need be open. Call done when the work has ended.
 func (s *Session) WorkFor(ctx context.Context, sender *Session, stored []Key) (done func(), err error) {
-	m, j := s.manager, new(job)
+	m, j, began := s.manager, new(job), moments.Add(1)
 	if sender != nil {
 		j.senders = append(j.senders, sender)
 	}
@@ -27,11 +31,14 @@ func (s *Session) WorkFor(ctx context.Context, sender *Session, stored []Key) (d
 	m.mu.Lock()
 	s.jobs = append(slices.DeleteFunc(s.jobs, func(old *job) bool { return old.ended }), j)
 	m.mu.Unlock()
+	if err = s.handBack(ctx, true); err == nil {
+		s.began.Store(began)
+	}
 	return func() {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		j.ended = true
-	}, s.HandBack(ctx)
+	}, err
 }
 
 // find returns the open session with this key, or else one that reads the store at each use.
@@ -47,62 +54,57 @@ func (m *Manager) find(key Key) *Session {
 	return s
 }
 
-// HandBack gives all the labels and fingerprints of s to those that it works for.
-// It takes no commit for one that has them.
-func (s *Session) HandBack(ctx context.Context) error {
-	if len(s.Labels()) == 0 {
-		return nil
-	}
-	above := s.above()
-	if len(above) == 0 {
-		return nil
-	}
-	st, err := s.latest(ctx) // what is known is passed on even if there may be more
-	return errors.Join(err, tell(ctx, above, st.share(LabelsOnly)))
-}
+// HandBack sees to it that those that s works for have stored its labels and
+// fingerprints. They got each as s gained it, so they can lack only what they have
+// released since its work began, or what another process has added to s.
+func (s *Session) HandBack(ctx context.Context) error { return s.handBack(ctx, false) }
 
-// tell gives each session the labels and fingerprints in c.
-func tell(ctx context.Context, sessions []*Session, c change) (err error) {
-	if len(c.labels) == 0 {
-		return nil
-	}
-	for _, s := range sessions {
-		err = errors.Join(err, s.commit(ctx, change{labels: c.labels, index: c.index}))
-	}
-	return err
-}
-
-// above returns the sessions that s works for, at any depth.
-func (s *Session) above() []*Session {
-	m := s.manager
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if len(s.jobs) == 0 {
-		return nil
-	}
-	all := []*Session{s}
-	add := func(sender *Session) {
-		if sender != nil && !slices.Contains(all, sender) {
-			all = append(all, sender)
-		}
-	}
-	for i := 0; i < len(all); i++ {
-		add(m.open[all[i].id]) // if it was closed and opened again, that one has senders too
-		for _, j := range all[i].jobs {
-			for _, sender := range j.senders {
-				add(sender)
+// handBack compares fingerprints only where it must, since that takes time in
+// proportion to all that s has inherited.
+func (s *Session) handBack(ctx context.Context, toNewSender bool) (err error) {
+	st := s.view.Load()
+	if len(st.labels) > 0 && len(s.senders(nil)) > 0 {
+		st, err = s.latest(ctx) // what is known is passed on even if there may be more
+		all := toNewSender || st.readAt != s.passedOn.Load()
+		err = errors.Join(err, s.above(nil, func(sender *Session) error {
+			if !all {
+				if err := sender.commit(ctx, change{}); err != nil || sender.view.Load().releasedAt < s.began.Load() {
+					return err
+				}
 			}
-		}
+			return sender.commit(ctx, st.share(LabelsOnly))
+		}))
 	}
-	return all[1:]
-}
-
-// passOnNews hands back what another process has added to the session.
-func (s *Session) passOnNews(ctx context.Context) error {
-	news := s.news.Load()
-	err := s.HandBack(ctx)
 	if err == nil {
-		s.news.CompareAndSwap(news, 0)
+		s.passedOn.Store(st.readAt)
 	}
 	return err
+}
+
+// above calls give for each session that s works for, at any depth, but in a job
+// for but. It asks for a session's senders only once it has given to it, so one
+// that is added meanwhile is either met here or finds the gift there.
+func (s *Session) above(but *Session, give func(*Session) error) (err error) {
+	met := map[*Session]bool{s: true}
+	for next := s.senders(but); len(next) > 0; next = next[1:] {
+		if sender := next[0]; !met[sender] {
+			met[sender], err = true, errors.Join(err, give(sender))
+			next = append(next, sender.senders(nil)...)
+		}
+	}
+	return err
+}
+
+func (s *Session) senders(but *Session) (all []*Session) {
+	s.manager.mu.Lock()
+	defer s.manager.mu.Unlock()
+	if again := s.manager.open[s.id]; again != nil && again != s {
+		all = append(all, again) // it was closed and opened again, and that one has senders too
+	}
+	for _, j := range s.jobs {
+		if !slices.Contains(j.senders, but) {
+			all = append(all, j.senders...)
+		}
+	}
+	return all
 }

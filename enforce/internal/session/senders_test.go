@@ -97,3 +97,58 @@ func TestSessionsThatWorkForEachOther(t *testing.T) {
 	}
 	running.Wait()
 }
+
+func TestAWorkerOfAWorkerBringsBackNoLabelThatWasReleasedBeforeItBegan(t *testing.T) {
+	p := start(t, store.NewMemory())
+	top := p.resume(chat)
+	require.NoError(t, learn(t, top, "own", 1))
+	middle := worksFor(t, p.ephemeral(), top)
+	require.NoError(t, top.Release(t.Context(), "own"))
+
+	require.NoError(t, worksFor(t, p.ephemeral(), middle).HandBack(t.Context()))
+	assert.Empty(t, top.Labels())
+	require.NoError(t, middle.HandBack(t.Context()))
+	assert.True(t, carries(t, top, 1))
+}
+
+func TestAWorkerBringsBackWhatItsSenderReleasedAnywhere(t *testing.T) {
+	for _, elsewhere := range []bool{false, true} {
+		shared := store.NewMemory()
+		p := start(t, shared)
+		sender := p.resume(chat)
+		worker, releaser := worksFor(t, p.ephemeral(), sender), sender
+		require.NoError(t, learn(t, worker, "found", 1))
+		if elsewhere {
+			releaser = start(t, shared).resume(chat)
+		}
+		require.NoError(t, releaser.Release(t.Context(), "found"))
+		require.NoError(t, learn(t, releaser, "found", 2))
+		require.False(t, carries(t, sender, 1))
+
+		require.NoError(t, worker.HandBack(t.Context()))
+		assert.True(t, carries(t, sender, 1))
+	}
+}
+
+func TestWhatAWorkerFindsInTheStoreWhileItWritesReachesItsSender(t *testing.T) {
+	shared := store.NewMemory()
+	p := start(t, shared)
+	sender := p.ephemeral()
+	worker, far := worksFor(t, p.resume(chat), sender), start(t, shared).resume(chat)
+	p.before = func() { require.NoError(t, learn(t, far, "far", 1)) }
+	require.NoError(t, learn(t, worker, "near", 2))
+	look(t, worker)
+	assert.True(t, carries(t, sender, 1))
+}
+
+func TestASenderThatComesWhileALabelIsOnItsWayUpGetsIt(t *testing.T) {
+	p := start(t, store.NewMemory())
+	worker, middle, late := p.ephemeral(), p.ephemeral(), p.ephemeral()
+	for _, sender := range []*Session{p.resume(chat), middle} {
+		_, err := worker.WorkFor(t.Context(), sender, nil)
+		require.NoError(t, err)
+	}
+	p.before = func() { worksFor(t, middle, late) } // as the first sender stores the label
+	require.NoError(t, learn(t, worker, "found", 1))
+	assert.True(t, carries(t, late, 1))
+}

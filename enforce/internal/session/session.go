@@ -21,7 +21,7 @@ type Session struct {
 	readers      atomic.Int32          // between Fill and Done
 	othersCounts atomic.Int32          // writes of the counts by others, not yet read
 	unwatched    atomic.Bool           // closed, though a call may still be ending
-	news         atomic.Int32          // readings of labels from the store that its senders may lack
+	passedOn     atomic.Uint64         // the readAt of the last state that was handed back
 
 	// mu is never held while the store is in use.
 	mu      sync.Mutex
@@ -34,9 +34,10 @@ type Session struct {
 	active  int64 // when the last call finished, in Unix seconds; 0 if that is not known
 
 	manager *Manager
-	id      string // in the store's keys; empty if the session is ephemeral
-	opens   int    // guarded by manager.mu
-	jobs    []*job // likewise
+	id      string        // in the store's keys; empty if the session is ephemeral
+	opens   int           // guarded by manager.mu
+	jobs    []*job        // likewise
+	began   atomic.Uint64 // the moment of the latest job
 
 	writing sync.Mutex
 	loaded  bool
@@ -85,8 +86,8 @@ func (s *Session) Fill(ctx context.Context, to *verdict.Session, names []string)
 			return err
 		}
 	}
-	if s.news.Load() > 0 {
-		if err := s.passOnNews(ctx); err != nil {
+	if s.view.Load().readAt != s.passedOn.Load() {
+		if err := s.HandBack(ctx); err != nil {
 			return err
 		}
 	}

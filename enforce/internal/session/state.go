@@ -13,6 +13,9 @@ type state struct {
 	index  taint.Index
 	record []byte
 	memory
+
+	// The last moments at which it lost a label, and at which labels were read from the store.
+	releasedAt, readAt uint64
 }
 
 // A change is one step from a state to the next.
@@ -87,6 +90,7 @@ func (p *plan) apply(c change) {
 	if c.release != nil && slices.Contains(next.labels, *c.release) {
 		label := *c.release
 		next.labels, next.index, changed = without(next.labels, label), next.index.Drop(label), true
+		next.releasedAt = moments.Add(1)
 		p.added, p.released = p.added.Drop(label), append(p.released, label)
 	}
 	if changed {
