@@ -37,7 +37,7 @@ var class, base64Value, hexValue = func() (class [256]classes, base64Value, hexV
 		digit: digits, lower: small, upper: capital,
 		inBase64: digits + small + capital + "+/-_", inHex: digits + "abcdefABCDEF",
 		lineBreak: "\r\n", indent: " \t", printable: "\t\r\n",
-		endsWord: " \t\r\n\"'`,;()<>[]{}|\\", endsPiece: "=:/?&#", escapes: `\%+`,
+		endsWord: " \t\r\n\"'`,;()<>[]{}|\\", endsPiece: "=:/?&", escapes: `\%+`,
 		assigns: ":=>", alphanumeric: digits + small + capital,
 	} {
 		for _, c := range []byte(members) {

@@ -15,20 +15,20 @@ var (
 )
 
 // assignments learns the values that follow the name of a secret, as in
-// PASSWORD=…, "password": "…" and <password>….
+// PASSWORD=…, "password": "…", env["TOKEN"] = … and <password>….
 func (l *learner) assignments(text []byte) {
 	for at := 0; ; at++ {
 		if at += span(text[at:], assigns, 0); at == len(text) {
 			return
 		}
 		before := bytes.TrimRight(text[max(0, at-maxKey):at], " \t")
-		name := bytes.TrimRight(before, `"'`)
+		name := bytes.TrimRight(before, "\"'`])*")
 		start := len(name)
 		for start > 0 && len(name)-start < maxSecret && class[name[start-1]]&(endsWord|endsPiece) == 0 {
 			start--
 		}
 		if (text[at] != '>' || start > 0 && name[start-1] == '<') && namesSecret(name[start:]) {
-			l.assigned(text[at+1:min(len(text), at+overlap)], len(name) < len(before))
+			l.assigned(text[at+1:min(len(text), at+overlap)], len(name) < len(before) && quotes(before[len(before)-1]))
 		}
 	}
 }
@@ -51,15 +51,18 @@ func (l *learner) assigned(text []byte, inJSON bool) {
 		learn(value, inJSON)
 		rest, more = bytes.CutPrefix(rest, []byte(","))
 	}
+	text = bytes.TrimPrefix(text, []byte("** ")) // the end of a bold name
 	word := bytes.TrimLeft(text, " \t\"'`([{<>|")
 	word = word[:span(word, endsWord, 0)]
 	learn(bytes.TrimRight(word, "."), false)
 	learn(word[:span(word, endsPiece, 0)], false) // in a URL, the next parameter follows
 }
 
+func quotes(c byte) bool { return c == '"' || c == '\'' }
+
 // cutQuoted returns the decoded string that text starts with, or nil.
 func cutQuoted(text []byte) (value, rest []byte) {
-	if len(text) == 0 || text[0] != '"' && text[0] != '\'' {
+	if len(text) == 0 || !quotes(text[0]) {
 		return nil, nil
 	}
 	for end := 1; end < len(text); end++ {

@@ -16,8 +16,9 @@ var follows = [26]string{
 }
 
 // otherWords are common in names, but too short or too odd to pass for words.
-var otherWords = strings.Fields(`as at by db fy id in ip is ms no of on or os to up
-	aes aws cfg cmd cpu csv dns gpt html http https ipv jwt msg pdf pkg ptr rfc sdk sql src ssh ssl std str tcp tls udp xml`)
+var otherWords = strings.Fields(`as at by db fy go id in ip is ms no of on or os to up
+	aes aws byte bytes cfg cmd cpu crc csv ctx dns gcm gpt html http https idx ipv jwt msg pdf pkcs pkg ptr rfc rsa
+	sdk sql src ssh ssl std stmt str tcp tls udp utf xml`)
 
 // oddPairs counts the neighbours among letters that English seldom has.
 func oddPairs(letters []byte) (n int) {

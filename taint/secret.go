@@ -60,24 +60,42 @@ func isRandom(token []byte) bool {
 	if len(token) < anchorLen {
 		return false
 	}
+	if number, ok := bytes.CutPrefix(token, []byte("0x")); ok && span(number, inHex, inHex) == len(number) {
+		return len(number) >= long && !isRegular(number) // or else a constant in code
+	}
 	s := shapeOf(token)
 	hex := span(token, inHex, inHex) == len(token)
 	switch {
 	case s.digits == len(token):
 		return false
+	case hasSecretPrefix(token):
+		return true
 	case s.digits == 0:
-		return (len(token) >= long || s.humps >= 2) && 5*(oddPairs(token)+s.humps) >= 2*len(token) && isGibberish(token)
+		return (len(token) >= long || s.humps >= 2) && 5*(oddPairs(token)+s.humps) >= 2*len(token) && isGibberish(token) && !isRegular(token)
 	case hex && len(token) >= long:
 		return true
 	case s.digits >= 8 && s.turns < 6 && date.Match(token):
 		return false
 	case hex && (s.turns >= 2 || s.seen&upper == 0):
-		return true
+		return !isRegular(token)
 	case s.turns >= 2 || len(token) >= long:
 		return !readsAsName(token)
 	}
 	letters := bytes.Trim(token, "0123456789")
 	return len(letters) > 4 && isGibberish(letters) // a short id has a few letters, or a word
+}
+
+// isRegular reports whether six characters in a row repeat or count up, as in a
+// mask, a colour, a placeholder or the alphabet.
+func isRegular(token []byte) bool {
+	for i, n := 1, 1; i < len(token); i++ {
+		if n++; token[i]-token[i-1] > 1 {
+			n = 1
+		} else if n == 6 {
+			return true
+		}
+	}
+	return false
 }
 
 func hasSecretPrefix(word []byte) bool {

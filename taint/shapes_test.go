@@ -115,13 +115,17 @@ func TestFieldNamesAreNoContentWhereverTheyStand(t *testing.T) {
 
 func TestNamedSecretsAreFoundWhereverTheyStand(t *testing.T) {
 	for secret, texts := range map[string][]string{
-		"swordfish":       {`{"password": "@"}`, `{"a":1,"db_password":"@"}`, `{'token': '@'}`, `{"token": ["@"]}`},
-		"correct horse":   {`{"passphrase" : "@", "b": 2}`},
-		"a;b(c)12":        {`{"password": "@"}`, `PASSWORD="@"`, `password: '@'`},
-		"hunter2":         {"password: @", "PASSWORD = @", "<password>@</password>", `<user password="@"/>`, "\x1b[1mtoken\x1b[0m=@"},
-		"P@ss&w0rd":       {"<td>P&#64;ss&amp;w0rd</td>"},
-		"493817":          {`{"pin": @}`, `{"pin":@,"a":1}`},
-		"jane@example.io": {"https://example.org/?to=" + url.QueryEscape("jane@example.io")},
+		"swordfish":            {`{"password": "@"}`, `{"a":1,"db_password":"@"}`, `{'token': '@'}`, `{"token": ["@"]}`},
+		"correct horse":        {`{"passphrase" : "@", "b": 2}`},
+		"a;b(c)12":             {`{"password": "@"}`, `PASSWORD="@"`, `password: '@'`},
+		"summer40":             {`env["TOKEN"] = "@"`, `cfg['password']='@'`, "[password]=@", "(password): @", "`password`: `@`", "**Password:** @", "**Password**: @"},
+		"Coffee#84":            {"DB_PASS=@", "https://example.org/?k=@&c=1", "/srv/@/file", "**@**"},
+		"田中@example.jp":        {"https://example.org/?to=@&c=1", "/srv/@/file"},
+		"AKIAS5UNM3SNTASAT3QE": {`{"@": 1}`},
+		"hunter2":              {"password: @", "PASSWORD = @", "<password>@</password>", `<user password="@"/>`, "\x1b[1mtoken\x1b[0m=@"},
+		"P@ss&w0rd":            {"<td>P&#64;ss&amp;w0rd</td>"},
+		"493817":               {`{"pin": @}`, `{"pin":@,"a":1}`},
+		"jane@example.io":      {"https://example.org/?to=" + url.QueryEscape("jane@example.io")},
 	} {
 		for _, text := range texts {
 			for name, wrapping := range wrappings {
@@ -132,6 +136,16 @@ func TestNamedSecretsAreFoundWhereverTheyStand(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestWhatAnyCodeHoldsIsNoContent(t *testing.T) {
+	for _, word := range []string{
+		"0x00000001", "0xffffffff", "0x80000000", "0xdeadbeef", "0xFFFFFFFFFFFFFFFF", "#ffffff80", "#0000001a", "xxxxxxxxxxxx", "abcdefghijklmnopqrstuvwxyz",
+		"GO111MODULE", "ErrInvalidUTF8", "UTF16ToString", "Base64EncodeBytes", "ParsePKCS1PublicKey", "AES128GCM",
+	} {
+		assert.Empty(t, indexOf("use "+word+" here").Scan("x = "+word), word)
+	}
+	assert.NotEmpty(t, indexOf("use 0x5eb3aa90c1d7f2 here").Scan("x = 0x5eb3aa90c1d7f2"))
 }
 
 func TestACardIsFoundBesideOtherNumbers(t *testing.T) {

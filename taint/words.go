@@ -31,24 +31,33 @@ func (l *learner) word(word []byte, inName bool) {
 	if len(word) < anchorLen && span(word, lower, lower) == len(word) || isBlob(word) {
 		return
 	}
-	found := false
-	if span(word, endsPiece|nonASCII, 0) < len(word) {
-		for piece := range bytes.FieldsFuncSeq(word, separatesPieces) {
-			found = l.piece(piece, inName) || found
-		}
-	}
-	if !found {
+	if span(word, endsPiece|nonASCII, 0) == len(word) && bytes.IndexByte(word, '#') < 0 {
 		l.piece(word, inName)
+		return
 	}
+	cut(word, separatesPieces, func(piece []byte) bool {
+		return cut(piece, separatesOrNot, func(part []byte) bool { return l.piece(part, inName) })
+	})
 }
 
-// separatesPieces takes in the punctuation of all scripts, and those that are written without spaces.
-func separatesPieces(r rune) bool {
-	if r < utf8.RuneSelf {
-		return class[r]&endsPiece != 0
+// cut tries learn on each part of text and, if it takes none, on the whole.
+func cut(text []byte, separates func(rune) bool, learn func([]byte) bool) (found bool) {
+	if len(text) < minSecret {
+		return false
 	}
-	return r < 'À' || r >= 0x2000
+	for part := range bytes.FieldsFuncSeq(text, separates) {
+		if len(part) < len(text) {
+			found = learn(part) || found
+		}
+	}
+	return found || learn(text)
 }
+
+func separatesPieces(r rune) bool { return r < utf8.RuneSelf && class[r]&endsPiece != 0 }
+
+// separatesOrNot takes in what may as well be part of a password or an address: #, the
+// punctuation of other scripts, and the scripts that are written without spaces.
+func separatesOrNot(r rune) bool { return r == '#' || r >= utf8.RuneSelf && r < 'À' || r >= 0x2000 }
 
 // piece reports whether it has learnt a secret.
 func (l *learner) piece(piece []byte, inName bool) (found bool) {
@@ -71,7 +80,10 @@ func (l *learner) piece(piece []byte, inName bool) (found bool) {
 	case looksSecret(bare):
 		return l.secret(bare)
 	}
-	return len(bare) < len(piece) && looksSecret(piece) && l.secret(bytes.TrimRight(piece, "."))
+	if len(bare) < len(piece) && looksSecret(piece) {
+		l.secret(bytes.TrimRight(piece, "."))
+	}
+	return false // what is around it may only be emphasis
 }
 
 // isBlob tells a line of base64, which is learnt as runs, from a path.
