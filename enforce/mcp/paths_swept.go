@@ -10,32 +10,40 @@ import (
 // swept returns what finds the folders that a call of the tool takes with all
 // that is in them. Listing a folder, or working in one, does not take it.
 func (l locale) swept(tool string) func(args map[string]any) []string {
-	return func(args map[string]any) (paths []string) {
-		greps := canon.Greps(tool)
-		if !greps && !canon.Sweeps(tool) && !asksToSweep(args) {
+	return func(args map[string]any) []string {
+		if greps, ofFiles := canon.Greps(tool); greps {
+			// A search has its pattern and options in bare words, and without a path starts where it works.
+			paths := l.named(args, func(key string) bool { return useOf(key) == place && !isSetting(key) })
+			if paths == nil {
+				paths = l.named(args, isSetting)
+			}
+			if paths == nil && ofFiles {
+				return l.folders
+			}
+			return paths
+		}
+		if !canon.Sweeps(tool) && !asksToSweep(args) {
 			return nil
 		}
-		for key, value := range args {
-			// A search has its pattern and options in bare words, and starts where it works.
-			if u := useOf(key); greps && (u == place || isSetting(key)) || !greps && u != prose && !isSetting(key) {
-				items, isList := value.([]any)
-				if !isList {
-					items = []any{value}
-				}
-				for _, item := range items {
-					if word, isText := item.(string); !isText {
-						paths = l.collect(paths, item, place)
-					} else if word != "" || u == place {
-						paths = append(paths, l.meanings(word)...)
-					}
-				}
-			}
-		}
-		if greps && paths == nil {
-			return l.folders
+		files := l.named(args, func(key string) bool {
+			return useOf(key) != prose && !isSetting(key) && !canon.IsDestination(key, args)
+		})
+		paths := slices.Clone(files)
+		for _, place := range l.named(args, func(key string) bool { return useOf(key) != prose && canon.IsDestination(key, args) }) {
+			paths = append(paths, canon.Landing(place, files)...)
 		}
 		return paths
 	}
+}
+
+// named returns the meanings of every string in the chosen arguments.
+func (l locale) named(args map[string]any, chosen func(key string) bool) (paths []string) {
+	for key, value := range args {
+		if chosen(key) && (value != "" || useOf(key) == place) {
+			paths = l.collect(paths, value, place)
+		}
+	}
+	return paths
 }
 
 // asksToSweep reports whether arguments name such an action, or both ends of one.

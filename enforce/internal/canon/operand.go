@@ -28,7 +28,8 @@ func (c *Call) Operands(patterns bool, visit func(path string)) (complete bool) 
 type guesser struct {
 	*Resolver
 	patterns bool
-	left     int // names still to look at
+	whole    bool // whether to pass over a word of which only the start is known
+	left     int  // names still to look at
 }
 
 // operand reads the words in all of a command's folders if their own are unknown.
@@ -48,10 +49,11 @@ func (g *guesser) operand(o operand, all []string, visit func(string)) {
 }
 
 func (g *guesser) word(dir string, x *word, visit func(string)) {
-	text := x.text
-	if !x.known() && x.node != nil {
+	text, ok := x.text, x.known()
+	if !ok && x.node != nil {
 		home, _ := os.UserHomeDir()
-		spelled, ok := spell(x.node.Parts, func(name string) (string, bool) {
+		var spelled string
+		spelled, ok = spell(x.node.Parts, func(name string) (string, bool) {
 			if name == "PWD" {
 				return dir, true
 			}
@@ -61,7 +63,7 @@ func (g *guesser) word(dir string, x *word, visit func(string)) {
 			text = strings.Replace(strings.ReplaceAll(spelled, `\`, ""), "~/", home+"/", 1)
 		}
 	}
-	if len(text) > maxPath || strings.Contains(text, "\n") {
+	if g.whole && !ok || len(text) > maxPath || strings.Contains(text, "\n") {
 		return
 	}
 	if !strings.HasPrefix(text, "-") {
@@ -90,11 +92,14 @@ func (g *guesser) name(dir, path string, pattern bool, visit func(string)) {
 		return
 	}
 	folder := path[:strings.LastIndexByte(path[:wild], '/')+1]
-	glob, rest, _ := strings.Cut(path[len(folder):], "/")
+	glob, rest, goesOn := strings.Cut(path[len(folder):], "/")
 	glob = strings.ReplaceAll(glob, "[!", "[^")
 	entries, _ := g.files.readDir(joinPath(dir, folder)) // a shell matches nothing there either
 	g.left -= len(entries) / 8
 	for _, entry := range entries {
+		if goesOn && entry.Type().IsRegular() { // "*/" matches folders alone
+			continue
+		}
 		name := entry.Name()
 		if matches, _ := filepath.Match(glob, name); matches && (name[0] != '.' || glob[0] == '.') {
 			if below, _, err := g.resolve(dir, folder+name); err == nil {

@@ -70,6 +70,9 @@ func (r *Resolver) Path(path string) (string, error) {
 	return path, err
 }
 
+// Absolute returns path from the root, with its links as they are.
+func (r *Resolver) Absolute(path string) string { return joinPath(r.root, path) }
+
 // Named reports whether a resource is no file but has a kind, as in "mem:notes".
 func Named(resource string) bool {
 	i := strings.IndexAny(resource, `:/\`)

@@ -1,76 +1,21 @@
 package canon
 
 import (
-	"iter"
+	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 )
-
-// Sweeps reports whether a tool's name says that it moves, copies, removes or
-// packs a folder with all that is in it. The verb must end the name, or have a
-// word for files after it: "rename_symbol" has neither.
-func Sweeps(tool string) bool {
-	verb, last := false, false
-	for word := range nameWords(tool) {
-		if verb && slices.Contains(fileWords, strings.TrimSuffix(word, "s")) {
-			return true
-		}
-		last = sweeping(word)
-		verb = verb || last
-	}
-	return last
-}
-
-// Greps reports whether a tool's name says that it searches the text of files.
-func Greps(tool string) bool {
-	searches := false
-	for word := range nameWords(tool) {
-		if word == "rg" || strings.HasSuffix(word, "grep") || searches && (word == "content" || word == "contents") {
-			return true
-		}
-		searches = searches || word == "search"
-	}
-	return false
-}
-
-var fileWords = []string{"file", "dir", "directory", "directorie", "folder", "path", "item", "tree", "recursive"}
-
-// sweeping knows programs and the verbs in tools' names alike.
-func sweeping(word string) bool {
-	switch word {
-	case "rm", "remove", "delete", "trash", "tar", "zip", "archive", "compress", "upload", "move", "rename", "copy":
-		return true
-	}
-	return hasDestination(word)
-}
-
-func hasDestination(program string) bool {
-	return program == "mv" || program == "cp" || program == "ln" || program == "scp" || program == "rsync"
-}
-
-// nameWords yields the words of move_file, moveFile or fs.move in lower case.
-func nameWords(name string) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for part := range strings.FieldsFuncSeq(name, func(c rune) bool { return !unicode.IsLetter(c) }) {
-			start := 0
-			for i := 1; i <= len(part); i++ {
-				if i == len(part) || unicode.IsUpper(rune(part[i])) && unicode.IsLower(rune(part[i-1])) {
-					if !yield(strings.ToLower(part[start:i])) {
-						return
-					}
-					start = i
-				}
-			}
-		}
-	}
-}
 
 // A sweep is the operands that a program takes whole, and where it puts them.
 type sweep struct {
 	operand
+	from []word // the folders that tar enters first
 	into *word
+
+	merges bool // whether what is in a folder arrives, and not the folder
+	rsync  bool // which merges "a/", as the others do "a/."
 }
 
 // noteSweep reads a command's words well enough to tell "mv . x" from "mv x .".
@@ -78,60 +23,154 @@ func (w *walker) noteSweep(program string, args []word, in *state) {
 	if program == "git" && len(args) > 0 && args[0].is("mv") {
 		program, args = "mv", args[1:]
 	}
-	if !sweeping(program) {
-		return
+	switch s := (sweep{operand: operand{dirs: in.dirs}}); program {
+	case "rm", "trash", "zip":
+		s.words = slices.DeleteFunc(slices.Clone(args), isOption)
+		w.call.sweeps = append(w.call.sweeps, s)
+	case "tar":
+		w.call.sweeps = append(w.call.sweeps, s.packed(args)...)
+	case "mv", "cp", "ln", "scp", "rsync":
+		w.call.sweeps = append(w.call.sweeps, s.moved(program, args))
 	}
-	s, merges := sweep{operand: operand{dirs: in.dirs}}, false
+}
+
+func isOption(x word) bool { return strings.HasPrefix(x.text, "-") }
+
+// letters returns those of options such as -czf.
+func letters(x word) string {
+	if !isOption(x) || strings.HasPrefix(x.text, "--") {
+		return ""
+	}
+	return x.text[1:]
+}
+
+// folderOption reads the folder of "-xC a", "-xCa", "--directory a" or "--directory=a".
+// It takes no words if they begin with something else.
+func folderOption(args []word, letter, long string) (folder word, taken int) {
+	before, value, found := strings.Cut(letters(args[0]), letter)
+	if rest, isLong := strings.CutPrefix(args[0].text, long); isLong {
+		value = strings.TrimPrefix(rest, "=")
+	} else if !found || strings.ContainsAny(before, "FSTX") || letter == "C" && strings.Contains(before, "f") { // which take the rest as their value
+		return word{}, 0
+	}
+	if value == "" && args[0].known() && len(args) > 1 {
+		return args[1], 2
+	}
+	return word{text: value, shape: args[0].shape}, 1
+}
+
+// packing finds the options by which tar adds to an archive, abbreviated too.
+var packing = regexp.MustCompile(`^(?:--(?:cr|ap|up)|-?[^-fC]*[cru]|[a-zA-Z]*[cru])`)
+
+// packed returns what tar puts in an archive, which is nothing if it only unpacks or lists one.
+func (s sweep) packed(args []word) (all []sweep) {
+	creates := false
 	for i := 0; i < len(args); i++ {
-		switch x := &args[i]; {
-		case i+1 < len(args) && program == "tar" && (x.is("-C") || x.is("--directory")):
+		x := args[i]
+		creates = creates || packing.MatchString(x.text) && (i == 0 || isOption(x)) || i == 0 && !x.known()
+		if folder, taken := folderOption(args[i:], "C", "--directory"); taken > 0 {
+			all, i = append(all, s), i+taken-1
+			s.words, s.from = nil, append(s.from, folder)
+		} else if !isOption(x) {
+			s.words = append(s.words, x)
+		}
+	}
+	if !creates {
+		return nil
+	}
+	return append(all, s)
+}
+
+// valued are the options that people put after the destination, with a word of their own.
+var valued = []string{"--exclude", "--include", "--exclude-from", "--include-from", "--filter", "--rsh", "-e"}
+
+func (s sweep) moved(program string, args []word) sweep {
+	local, deletes, relinks := program != "scp" && program != "rsync", false, false
+	s.rsync = program == "rsync"
+	for i := 0; i < len(args); i++ {
+		x := args[i]
+		switch folder, taken := folderOption(args[i:], "t", "--target-directory"); {
+		case local && taken > 0:
+			s.into, i = &folder, i+taken-1
+		case slices.Contains(valued, x.text):
 			i++
-			s.dirs = nil
-			for _, dir := range in.dirs {
-				s.dirs = append(s.dirs, joinPath(dir, args[i].text))
-			}
-		case i+1 < len(args) && program != "rsync" && hasDestination(program) && (x.is("-t") || x.is("--target-directory")):
-			i++
-			s.into = &args[i]
-		case strings.HasPrefix(x.text, "-"):
-			merges = merges || x.is("--no-target-directory") || !strings.HasPrefix(x.text, "--") && strings.Contains(x.text, "T")
+		case isOption(x):
+			s.merges = s.merges || local && (x.is("--no-target-directory") || strings.Contains(letters(x), "T"))
+			deletes = deletes || strings.HasPrefix(x.text, "--del")
+			relinks = relinks || program == "ln" && strings.Contains(letters(x), "n")
 		default:
-			s.words = append(s.words, *x)
+			s.words = append(s.words, x)
 		}
 	}
-	if last := len(s.words) - 1; hasDestination(program) && s.into == nil && last > 0 && !merges {
-		// rsync takes "a/" for what is in a, as the others take "a/.".
-		if program != "rsync" || !slices.ContainsFunc(s.words[:last], func(x word) bool { return strings.HasSuffix(x.text, "/") }) {
-			s.words, s.into = s.words[:last], &s.words[last]
-		}
+	last := len(s.words) - 1
+	if s.into != nil || last < 1 {
+		return s
 	}
-	w.call.sweeps = append(w.call.sweeps, s)
+	// The destination is taken whole too if it may be emptied, or be a link that is replaced.
+	emptied := deletes && slices.ContainsFunc(s.words[:last], s.spills)
+	replaced := s.merges && program != "cp" || relinks && !strings.HasSuffix(ending(s.words[last]), "/") && !s.spills(s.words[last])
+	if !emptied && !replaced {
+		s.words, s.into = s.words[:last], &s.words[last]
+	}
+	return s
+}
+
+// spills reports whether what is in a folder arrives at the destination.
+func (s *sweep) spills(x word) bool {
+	return s.merges || s.rsync && strings.HasSuffix(ending(x), "/") || strings.Trim(filepath.Base(ending(x)), ".") == ""
+}
+
+// ending returns a text that ends as the word does.
+func ending(x word) string {
+	if x.known() {
+		return x.text
+	}
+	return strings.TrimRight(x.source, `"'`)
 }
 
 // Swept visits what a command may move, copy, remove, pack or replace with all
 // that is in it. It sees and reports as [Call.Operands] does.
 func (c *Call) Swept(visit func(path string)) (complete bool) {
-	g := guesser{Resolver: c.resolver, left: maxWork, patterns: true}
+	g := guesser{Resolver: c.resolver, left: maxWork, patterns: true, whole: true}
 	for _, s := range c.sweeps {
-		var folders []string
-		if s.into != nil {
-			g.operand(operand{[]word{*s.into}, s.dirs}, c.folders, func(folder string) { folders = append(folders, folder) })
+		if s.dirs == nil {
+			s.dirs = c.folders
 		}
-		arrives := func(path string) {
-			for _, folder := range folders {
-				g.name(folder, filepath.Base(path), false, visit)
+		for _, folder := range s.from {
+			if s.dirs = g.paths(folder, s.dirs); s.dirs == nil {
+				s.dirs = []string{os.DevNull} // nothing lies in it, so only absolute words count
 			}
 		}
-		for i, x := range s.words {
-			g.operand(operand{s.words[i : i+1], s.dirs}, c.folders, func(path string) {
-				if visit(path); !x.known() {
-					arrives(path)
+		var folders []string
+		if s.into != nil {
+			folders = g.paths(*s.into, s.dirs)
+		}
+		arrives := func(name string) {
+			for _, folder := range folders {
+				g.name(folder, name, false, visit)
+			}
+		}
+		for _, x := range s.words {
+			spills := s.spills(x)
+			for _, path := range g.paths(x, s.dirs) {
+				if visit(path); spills && folders != nil {
+					entries, _ := g.files.readDir(path) // what cannot be listed is not copied
+					for _, entry := range entries {
+						arrives(entry.Name())
+					}
+				} else if !x.known() {
+					arrives(filepath.Base(path))
 				}
-			})
-			if x.known() { // under its own name, even if it is a link
-				arrives(x.text)
+			}
+			if x.known() && !spills { // under its own name, even if it is a link
+				arrives(filepath.Base(x.text))
 			}
 		}
 	}
 	return g.left >= 0
+}
+
+func (g *guesser) paths(x word, dirs []string) (paths []string) {
+	g.operand(operand{[]word{x}, dirs}, nil, func(path string) { paths = append(paths, path) })
+	return paths
 }

@@ -75,16 +75,18 @@ func (f Files) Holds(path string) bool {
 
 // Below reports whether one of the files is there, somewhere under a folder that is free of links.
 func (f Files) Below(folder string) bool {
+	name := filepath.Base(folder)
 	return slices.ContainsFunc(f, func(own string) bool {
-		if _, err := os.Lstat(own); os.IsNotExist(err) {
-			return false
+		found := within(own, folder)
+		for above := own; !found && strings.Contains(above, name) && above != filepath.Dir(above); { // as in Holds
+			above = filepath.Dir(above)
+			found = filepath.Base(above) == name && sameFile(above, folder)
 		}
-		for above := own; above != filepath.Dir(above); {
-			if above = filepath.Dir(above); filepath.Base(above) == filepath.Base(folder) && sameFile(above, folder) {
-				return true
-			}
+		if found {
+			_, err := os.Lstat(own)
+			found = !os.IsNotExist(err)
 		}
-		return within(own, folder)
+		return found
 	})
 }
 

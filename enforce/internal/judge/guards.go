@@ -2,6 +2,7 @@ package judge
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/stilegate/stilegate/enforce/internal/canon"
@@ -22,7 +23,9 @@ func (t *Trial) guardStep(s *canon.Step) {
 			t.Tighten(guard.Self.Because("An agent may not run the gate's own program."))
 		}
 	default:
-		t.guardTouched(s.Path)
+		if t.GuardFile(s.Path); t.takesWhole() {
+			t.GuardFolder(s.Path)
+		}
 	}
 }
 
@@ -43,16 +46,43 @@ func (t *Trial) GuardFile(path string) {
 func (t *Trial) GuardFolder(path string) {
 	if t.GuardFile(path); !t.Refused() && t.Edition.Own.Below(path) {
 		t.Tighten(guard.Self.Because("This would move, copy, remove, replace or search a folder that holds the gate's own policy, state or keys. " +
-			"Name the files and folders in it that you mean."))
+			"Name the files and folders in it that you mean. After a cd, go on with &&."))
 	}
 }
 
-// guardTouched guards what the call reads or writes, whole if its tool's name says so.
-func (t *Trial) guardTouched(path string) {
-	if tool := t.Action.Tool; !canon.BuiltIn(tool) && (canon.Sweeps(tool) || canon.Greps(tool)) {
-		t.GuardFolder(path)
-	} else {
-		t.GuardFile(path)
+// takesWhole reports whether the tool's name says that it takes a folder with all that is in it.
+func (t *Trial) takesWhole() bool {
+	if canon.BuiltIn(t.Action.Tool) {
+		return false
+	}
+	greps, _ := canon.Greps(t.Action.Tool)
+	return greps || canon.Sweeps(t.Action.Tool)
+}
+
+// guardTaken guards what such a tool reads and writes. Of its destination it takes only what it replaces.
+func (t *Trial) guardTaken(names []string, args map[string]any) {
+	var places, files, taken []string
+	for key, value := range args {
+		if name, _ := value.(string); canon.IsDestination(key, args) {
+			places = append(places, name)
+		} else {
+			taken = append(taken, name)
+		}
+	}
+	places = slices.DeleteFunc(places, func(name string) bool { return !slices.Contains(names, name) || slices.Contains(taken, name) })
+	for _, name := range names {
+		if !canon.Named(name) && !slices.Contains(places, name) {
+			files = append(files, t.Edition.Resolver.Absolute(name))
+		}
+	}
+	taken = slices.Clone(files)
+	for _, place := range places {
+		taken = append(taken, canon.Landing(place, files)...)
+	}
+	for _, name := range taken {
+		if path, err := t.Edition.Resolver.Path(name); err == nil { // or else it is no file
+			t.GuardFolder(path)
+		}
 	}
 }
 

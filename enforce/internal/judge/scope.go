@@ -102,8 +102,12 @@ func (t *Trial) checkResources(a *Act, inScope bool) {
 	if err != nil {
 		t.Tighten(guard.BadArgs(err))
 	}
-	for i, name := range append(reads, writes...) {
+	names := append(reads, writes...)
+	for i, name := range names {
 		t.checkResource(name, i >= len(reads), inScope)
+	}
+	if len(names) > 0 && t.takesWhole() {
+		t.guardTaken(names, a.Action.Args)
 	}
 }
 
@@ -118,7 +122,7 @@ func (t *Trial) checkResource(name string, write, inScope bool) {
 	if inScope {
 		t.checkPath(name, write)
 	}
-	t.guardTouched(name)
+	t.GuardFile(name)
 }
 
 // CheckMeanings holds each path that the call reads or writes to the scope once
