@@ -75,10 +75,14 @@ func (g *Gateway) callTool(ctx context.Context, req *sdk.CallToolRequest) (*sdk.
 	}
 	var judgedBy *tool
 	u := e.from
+	pinned, unclear := g.pinPaths(ctx, u.locale, req.Params.Name, req.Params.Arguments)
 	return g.passTool(ctx, req, errand{
-		tool: req.Params.Name, server: u.Name, args: g.pinPaths(ctx, u.locale, req.Params.Name, req.Params.Arguments),
+		tool: req.Params.Name, server: u.Name, args: pinned,
 		paths: u.locale.paths, folders: u.locale.swept(e.name), meanings: u.locale.meanings,
 		check: func(args map[string]any) error {
+			if unclear != nil {
+				return unclear
+			}
 			if judgedBy = u.offer.Load().tools[e.name]; judgedBy == nil {
 				return errors.New("the server no longer has it")
 			}

@@ -104,7 +104,7 @@ func TestAPathMustBeInScopeWhereverTheServerStartsIt(t *testing.T) {
 
 	server.Args = []string{t.TempDir()} // a folder that it serves
 	a = r.front(server).connect(current, nil)
-	assert.Contains(t, a.fails("echo", `{"path": "notes.txt"}`), "guard:scope")
+	assert.Regexp(t, "guard:scope.*Give an absolute path", a.fails("echo", `{"path": "notes.txt"}`))
 	assert.NotContains(t, a.fails("echo", fmt.Sprintf(`{"path": %q}`, server.Args[0])), "Give an absolute path")
 	absolute := fmt.Sprintf(`{"path":%q}`, filepath.Join(r.dir, "notes.txt"))
 	a.runs("echo", absolute)

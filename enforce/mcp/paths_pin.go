@@ -5,52 +5,94 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/stilegate/stilegate/enforce"
 	"github.com/stilegate/stilegate/enforce/internal/canon"
 	"github.com/stilegate/stilegate/enforce/internal/judge"
 	"github.com/stilegate/stilegate/policy"
 	"github.com/stilegate/stilegate/verdict"
 )
 
+var errUnclearPath = &enforce.Refusal{Decision: verdict.Decision{
+	Severity: verdict.Low, Category: "guard", Rule: verdict.GuardArgs,
+	Reason: "The server could take this relative path for more than one file. Give an absolute path.",
+}}
+
 // pinPaths returns the arguments to judge and send. Where it matters which file a
 // server takes a path for, they have the likeliest one's absolute path in its
 // place. The server gets what was judged, so a wrong guess opens nothing.
-func (g *Gateway) pinPaths(ctx context.Context, l locale, tool string, given json.RawMessage) json.RawMessage {
-	args, names := touched(g.gate.Policy().Tool(tool), tool, given)
-	if len(names) == 0 || len(l.folders) == 0 {
-		return given
+func (g *Gateway) pinPaths(ctx context.Context, l locale, tool string, given json.RawMessage) (_ json.RawMessage, unclear error) {
+	plan := g.gate.Policy().Tool(tool)
+	args, names := touched(plan, tool, given)
+	if len(l.folders) == 0 || !slices.ContainsFunc(names, func(name string) bool { return isRelative(name) || isRespelled(name) }) {
+		return given, nil
 	}
 	from := func(folder string) json.RawMessage { return locale{[]string{folder}, l.home}.pin(given, args, names) }
 	outside := func(args json.RawMessage) bool { return g.gate.Check(ctx, tool, args).Rule == verdict.GuardScope }
-	respelled := slices.ContainsFunc(names, func(name string) bool {
-		if !filepath.IsAbs(name) {
-			name = filepath.Join(l.folders[0], name)
-		}
-		return canon.AsListed(filepath.Clean(name)) != filepath.Clean(name)
-	})
-	if !respelled && (!slices.ContainsFunc(names, isRelative) ||
-		!outside(given) && !slices.ContainsFunc(l.folders, func(folder string) bool { return outside(from(folder)) })) {
-		return given
+	// It always matters for a file action, whose rules and sources see the whole path.
+	matters := isFileAction(plan) || slices.ContainsFunc(names, func(name string) bool { return isRespelled(l.first(name)) }) ||
+		outside(given) || slices.ContainsFunc(l.folders, func(folder string) bool { return outside(from(folder)) })
+	if !matters {
+		return given, nil
+	}
+	pinned := from(l.folders[0])
+	judged := g.gate.Explain(ctx, tool, pinned)
+	if judged.Decision.Rule == verdict.GuardScope {
+		return given, nil // it is refused in this meaning, and told to be absolute
 	}
 	// A rule may speak of the path as the agent gave it.
-	pinned := from(l.folders[0])
 	for _, f := range g.gate.Explain(ctx, tool, given).Rules {
-		if f.Verdict != verdict.Allow && !slices.Contains(g.gate.Explain(ctx, tool, pinned).Rules, f) {
-			return given
+		if f.Verdict != verdict.Allow && judged.Decision.Verdict != verdict.Deny && !slices.Contains(judged.Rules, f) {
+			return given, nil
 		}
 	}
-	return pinned
+	_, left := touched(plan, tool, pinned)
+	elsewhere := func(folder string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return !l.has(name) && locale{[]string{folder}, l.home}.has(name) }) && !outside(from(folder))
+	}
+	if isFileAction(plan) && slices.ContainsFunc(left, isRelative) || slices.ContainsFunc(l.folders[1:], elsewhere) {
+		return given, errUnclearPath
+	}
+	return pinned, nil
+}
+
+// first returns a path as it is spelled from the likeliest folder.
+func (l locale) first(path string) string {
+	if isRelative(path) {
+		return filepath.Join(l.folders[0], path)
+	}
+	return path
+}
+
+// has reports whether a file is there in a path's likeliest meaning.
+func (l locale) has(path string) bool {
+	all := l.meanings(path)
+	if len(all) == 0 {
+		return false
+	}
+	_, err := os.Lstat(all[0])
+	return err == nil
+}
+
+func isRespelled(path string) bool {
+	return canon.AsListed(filepath.Clean(path)) != filepath.Clean(path)
+}
+
+func isFileAction(plan *policy.Tool) bool {
+	builtin, _ := plan.As()
+	return builtin == verdict.FileRead || builtin == verdict.FileWrite
 }
 
 func isRelative(path string) bool { return !filepath.IsAbs(path) }
 
 // touched returns a call's arguments, and the files that the catalogue says it reads or writes.
 func touched(plan *policy.Tool, tool string, given json.RawMessage) (args map[string]any, names []string) {
-	builtin, from := plan.As()
-	isFile := builtin == verdict.FileRead || builtin == verdict.FileWrite
+	_, from := plan.As()
+	isFile := isFileAction(plan)
 	if reads, writes, err := plan.Touches(&verdict.Action{Tool: tool}); !isFile && err == nil && len(reads)+len(writes) == 0 {
 		return nil, nil // it looks at no argument, so they need no parsing
 	}

@@ -75,7 +75,7 @@ func TestTheFileServerInTheGatesOwnFolder(t *testing.T) {
 }
 
 func TestWhichToolsTakeAWholeFolder(t *testing.T) {
-	r, s := inAProject(t, "ops", ""), newShop(current)
+	r, s := inAProject(t, "ops", "", "new/a"), newShop(current)
 	t.Chdir(r.dir)
 	calls := []struct {
 		tool, args string
@@ -84,11 +84,17 @@ func TestWhichToolsTakeAWholeFolder(t *testing.T) {
 		{"delete_directory", `{"path": "ops"}`, true}, {"moveFile", `{"from": "ops", "to": "x"}`, true}, {"fs.rm", `{"targets": ["a", "ops/"]}`, true},
 		{"zip_files", `{"input": ".", "output": "a.zip"}`, true}, {"relocate", `{"source": "ops", "destination": "x"}`, true},
 		{"manage", `{"action": "rename", "path": "ops", "name": "x"}`, true}, {"search_file_contents", `{"path": ".", "query": "3"}`, true},
-		{"grep", `{"pattern": "3"}`, true}, {"grep", `{"pattern": "3", "cwd": "."}`, true},
+		{"grep", `{"pattern": "3"}`, true}, {"grep", `{"pattern": "3", "cwd": "."}`, true}, {"grep_search", `{"query": "3"}`, true},
+		{"search_file_contents", `{"query": "3"}`, true}, {"copy_file", `{"source": "new/stilegate.yaml", "destination": "ops"}`, true},
+		{"copy_file", `{"source": "new", "destination": "ops"}`, true}, {"delete_directory", `{"output_dir": "."}`, true},
 
 		{"grep", `{"pattern": ".", "path": "src"}`, false}, {"delete_directory", `{"path": "opsx"}`, false}, {"git_status", `{"repo_path": "."}`, false},
 		{"git_rm", `{"repo_path": ".", "files": ["a"], "note": ""}`, false}, {"rename_symbol", `{"path": ".", "name": "ops"}`, false},
 		{"delete_cookie", `{"path": "/"}`, false}, {"manage", `{"action": "list", "path": "ops"}`, false},
+		{"copy_file", `{"source": "new/a", "destination": "ops"}`, false}, {"moveFile", `{"from": "new/a", "to": "."}`, false},
+		{"upload_file", `{"local_path": "new/a", "remote_path": "/"}`, false}, {"unpack", `{"source": "a.zip", "destination": "."}`, false},
+		{"confluence_search_content", `{"query": "3"}`, false}, {"grep_logs", `{"pattern": "3"}`, false}, {"semgrep_findings", `{}`, false},
+		{"grep", `{"pattern": "3", "path": "new", "cwd": "."}`, false},
 	}
 	for _, c := range calls {
 		s.tool(c.tool, func(context.Context, *sdk.CallToolRequest) *sdk.CallToolResult { return text("ran") })
@@ -129,4 +135,32 @@ rules:
 	for _, from := range []string{"", r.dir + "/data/"} {
 		assert.Contains(t, a.fails("read_file", `{"path": "`+from+"public/prive\u0301"+`"}`), "(private)")
 	}
+}
+
+func TestTheFileThatIsJudgedIsTheOneThatIsOpened(t *testing.T) {
+	t.Parallel()
+	r := inAProject(t, ".", `
+tools: {read_file: {as: file.read}, write_file: {as: file.write}}
+rules: [{id: locked, when: tool == "file.write" && args.path.contains("/data/locked/"), verdict: deny}]
+sources: [{label: customer, when: tool == "file.read" && args.path.contains("/data/customers/")}]
+`, "data/locked/a", "data/customers/ada", "more/b")
+	a := r.files("data", "more")
+	assert.Contains(t, a.fails("write_file", `{"path": "locked/a", "content": "x"}`), "(locked)")
+	assert.Contains(t, a.fails("write_file", `{"path": "'/../locked/a", "content": "x"}`), "absolute", "servers differ on quotes")
+	assert.Equal(t, "text of data/customers/ada", a.runs("read_file", `{"path": "customers/ada"}`))
+	assert.Equal(t, []string{"customer"}, r.session.Labels())
+}
+
+func TestARelativePathIsNotGuessedWrong(t *testing.T) {
+	t.Parallel()
+	r := inAProject(t, ".", `
+roles: {clerk: {tools: ["*"], write: [data/out/**, more/**]}}
+tools: {write_file: {writes: args.path}}
+`, "data/out/a", "more/out/b", "out/c")
+	a := r.files("data", "more")
+	assert.Contains(t, a.fails("write_file", `{"path": "out/b", "content": "x"}`), "absolute", "it is only in the second folder")
+	assert.NoFileExists(t, r.dir+"/data/out/b")
+	assert.Contains(t, a.fails("write_file", `{"path": "d", "content": "x"}`), "absolute", "it is only in scope from the second")
+	a.runs("write_file", `{"path": "out/c", "content": "x"}`)
+	assert.FileExists(t, r.dir+"/data/out/c")
 }
