@@ -77,22 +77,28 @@ func (u *upstream) admitInstructions(text string) string {
 	return text
 }
 
-// passing finds what differs from one start or release of a server to the next,
-// and can tell a model nothing. Four numbers with dots are an address.
-var passing = regexp.MustCompile(`(?i)\b(?:(?:localhost|127\.0\.0\.1):\d+|\d+(?:\.\d+){3,}|v?\d+\.\d+\.\d+|` +
-	`\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\b`)
+// What differs from one start or release of a server to the next, and sends a model
+// nowhere else. A version or a date must be a word of its own, and a port one
+// that a system picks at random.
+var (
+	version    = regexp.MustCompile(`^v?(?:0|[1-9]\d{0,3})(?:\.(?:0|[1-9]\d?)){2}$`)
+	moment     = regexp.MustCompile(`^(?:\d{4}-\d\d-\d\d|(?:\d{4}-\d\d-\d\dT)?\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?(?:Z|[+-]\d\d:?\d\d)?)$`)
+	randomPort = regexp.MustCompile(`\b(localhost|127\.0\.0\.1):(?:3[2-9]|[4-6]\d)\d{3}\b`)
+)
 
-// gist returns the lines of instructions without their spacing, versions, dates, ids and local ports.
+// gist returns the lines of instructions without their spacing, versions, dates and random ports.
 func gist(text string) []string {
-	text = passing.ReplaceAllStringFunc(text, func(found string) string {
-		if strings.Count(found, ".") >= 3 && !strings.Contains(found, ":") {
-			return found
-		}
-		return "…"
-	})
 	lines := []string{}
-	for line := range strings.Lines(text) {
-		if words := strings.Fields(line); len(words) > 0 {
+	for line := range strings.Lines(randomPort.ReplaceAllString(text, "$1:[port]")) {
+		words := strings.Fields(line)
+		for i, word := range words {
+			if bare := strings.TrimLeft(strings.TrimRight(word, ".,;:)"), "("); version.MatchString(bare) {
+				words[i] = strings.Replace(word, bare, "[version]", 1)
+			} else if moment.MatchString(bare) {
+				words[i] = strings.Replace(word, bare, "[time]", 1)
+			}
+		}
+		if len(words) > 0 {
 			lines = append(lines, strings.Join(words, " "))
 		}
 	}
