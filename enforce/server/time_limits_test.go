@@ -173,11 +173,12 @@ func TestDecisionsToAcknowledgeAtTheLimitAndPastIt(t *testing.T) {
 			s.doors[0].server.Handler.ServeHTTP(w, r)
 			return w.Code
 		}
+		synctest.Wait() // or the gate's first count of what is owed would race with the calls
 		accepted := 0
 		for accepted < 12_000 && decide(accepted) == 200 {
 			accepted++
 		}
-		assert.InDelta(s.t, 10_500, accepted, 500)
+		assert.Equal(s.t, 10_000, accepted)
 		assert.Equal(s.t, 429, decide(-1))
 	})
 }
