@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/stilegate/stilegate/enforce/internal/canon"
@@ -102,12 +103,12 @@ func (t *Trial) checkResources(a *Act, inScope bool) {
 	if err != nil {
 		t.Tighten(guard.BadArgs(err))
 	}
-	names := append(reads, writes...)
+	names := slices.Concat(reads, writes)
 	for i, name := range names {
 		t.checkResource(name, i >= len(reads), inScope)
 	}
 	if len(names) > 0 && t.takesWhole() {
-		t.guardTaken(names, a.Action.Args)
+		t.guardTaken(names, a.Args)
 	}
 }
 
