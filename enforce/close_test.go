@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
+	"net/http"
 	"runtime"
 	"sync/atomic"
 	"testing"
@@ -209,6 +211,21 @@ func TestCloseWaitsForNoCallThatIsOverOrElsewhere(t *testing.T) {
 		require.NoError(t, d.Close())
 		assert.Zero(t, time.Since(began))
 		assert.NotZero(t, refusal(t, <-waited, verdict.Deny, verdict.GuardFault).Entry, "the waiter's denial is logged")
+	})
+}
+
+func TestCloseEndsAResponseThatNobodyReads(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, base := siteInMemory(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("hello")) })
+		b := newDesk(t, reaching(s)).browser(base)
+		resp, err := b.client.Do(b.request("GET", s.URL, ""))
+		require.NoError(t, err)
+		defer resp.Body.Close()
+		began := time.Now()
+		require.NoError(t, b.Close())
+		assert.Zero(t, time.Since(began))
+		assert.Len(t, b.entries(audit.KindOutcome), 1)
+		assert.ErrorContains(t, errorOf(io.ReadAll(resp.Body)), "the gate is closed")
 	})
 }
 

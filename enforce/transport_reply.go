@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 
+	"github.com/stilegate/stilegate/enforce/internal/busy"
 	"github.com/stilegate/stilegate/enforce/internal/canon"
 	"github.com/stilegate/stilegate/enforce/internal/wire"
 )
@@ -40,6 +41,7 @@ func (x *exchange) receive(resp *http.Response) error {
 			return errors.Join(err, body.Close())
 		}
 	}
+	body.TieTo(x.gate.life, busy.ErrClosed) // or Close would wait for a body that was never closed
 	if resp.Body = body; upgraded {
 		resp.Body = x.newSocket(conn)
 	}

@@ -2,6 +2,8 @@ package wire
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -18,6 +20,7 @@ type Body struct {
 	reading sync.Mutex
 	seen    Seen
 	done    error // what Read returns once the call has ended
+	untie   func() bool
 }
 
 // Seen is what was read of a body.
@@ -43,13 +46,13 @@ func (b *Body) Read(p []byte) (int, error) {
 	case nil:
 	case io.EOF:
 		seen.Whole = seen.Size <= b.Keep
-		if b.done = b.Call.End(*seen); b.done != nil {
+		if b.done = b.end(); b.done != nil {
 			return 0, b.done
 		}
 		b.done = io.EOF
 	default:
 		seen.Err = err
-		b.done = b.Call.End(*seen)
+		b.done = b.end()
 	}
 	return n, b.done
 }
@@ -66,13 +69,29 @@ func (b *Body) DeliverWhole(resp *http.Response) error {
 }
 
 // Close ends the call, unless reading has.
-func (b *Body) Close() error {
+func (b *Body) Close() error { return b.close(nil) }
+
+// TieTo closes the body when ctx ends, in case nobody is reading it. A later Read fails with why.
+func (b *Body) TieTo(ctx context.Context, why error) {
+	b.reading.Lock()
+	defer b.reading.Unlock()
+	b.untie = context.AfterFunc(ctx, func() { _ = b.close(why) })
+}
+
+func (b *Body) end() error {
+	if b.untie != nil {
+		b.untie()
+	}
+	return b.Call.End(b.seen)
+}
+
+func (b *Body) close(why error) error {
 	err := b.Closer.Close() // first, since it interrupts a Read
 	b.reading.Lock()
 	defer b.reading.Unlock()
 	if b.done == nil {
-		b.done = http.ErrBodyReadAfterClose
-		err = errors.Join(err, b.Call.End(b.seen))
+		b.done = cmp.Or(why, http.ErrBodyReadAfterClose)
+		err = errors.Join(err, b.end())
 	}
 	return err
 }
