@@ -1,7 +1,9 @@
 package session
 
 import (
+	"cmp"
 	"fmt"
+	"math/rand/v2"
 	"sync"
 	"testing"
 
@@ -151,4 +153,33 @@ func TestASenderThatComesWhileALabelIsOnItsWayUpGetsIt(t *testing.T) {
 	p.before = func() { worksFor(t, middle, late) } // as the first sender stores the label
 	require.NoError(t, learn(t, worker, "found", 1))
 	assert.True(t, carries(t, late, 1))
+}
+
+func TestASenderHasAllThatAWorkerHandsBackWhateverCameBefore(t *testing.T) {
+	for seed := range uint64(40) {
+		r, shared := rand.New(rand.NewPCG(seed, 0)), store.NewMemory()
+		here, there := start(t, shared), start(t, shared)
+		type node struct{ s, twin, sender *Session }
+		nodes := []node{{s: here.resume(chat), twin: there.resume(chat)}}
+		for step := range 60 {
+			n, label := nodes[r.IntN(len(nodes))], fmt.Sprint("label", r.IntN(2))
+			either := cmp.Or([]*Session{n.s, n.twin}[r.IntN(2)], n.s)
+			switch key := (Key{ID: fmt.Sprint(step)}); r.IntN(6) {
+			case 0:
+				nodes = append(nodes, node{s: worksFor(t, here.ephemeral(), n.s), sender: n.s})
+			case 1:
+				nodes = append(nodes, node{worksFor(t, here.resume(key), n.s), there.resume(key), n.s})
+			case 2:
+				require.NoError(t, either.Release(t.Context(), label))
+			case 3, 4:
+				require.NoError(t, learn(t, either, label, step))
+			default:
+				look(t, n.s)
+				require.NoError(t, n.s.HandBack(t.Context()))
+				for i := 0; n.sender != nil && i < step; i++ {
+					require.True(t, !carries(t, n.s, i) || carries(t, n.sender, i), "seed %d, step %d", seed, step)
+				}
+			}
+		}
+	}
 }
