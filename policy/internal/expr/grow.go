@@ -1,5 +1,7 @@
 package expr
 
+import "slices"
+
 // A rule that accepts several keys is copied below each. These bound the copies,
 // and with them the tree's size. A test that is not forked on simply runs.
 const (
@@ -10,6 +12,7 @@ const (
 	minForked  = 2  // rules that make a fork worth its lookup
 	maxAlike   = 16 // rules that can do without one
 	maxPlaces  = 4  // of which they ask
+	maxAnswers = 4  // that they tell apart in one place
 )
 
 // A draft is a rule on its way down the tree.
@@ -60,28 +63,29 @@ func (g *group) worth() float64 {
 
 func grow(drafts []draft, depth int) branch {
 	var b branch
-	if len(drafts) >= minForked && depth < maxForks && !alike(drafts) {
-		var groups []*group
-		groups, drafts = partition(drafts)
-		for _, g := range groups {
-			b.forks = append(b.forks, g.fork(depth))
+	if len(drafts) >= minForked && depth < maxForks {
+		if groups, rest := partition(drafts); !alike(drafts, groups) {
+			drafts = rest
+			for _, g := range groups {
+				b.forks = append(b.forks, g.fork(depth))
+			}
 		}
 	}
 	b.sieve = sieveOf(drafts)
 	return b
 }
 
-// alike reports whether the rules are so few, and ask of so few places, that a
-// sieve is quicker than forks.
-func alike(drafts []draft) bool {
-	if len(drafts) > maxAlike {
+// alike reports whether the rules are so few, and differ so little, that a sieve
+// is quicker than forks on their groups.
+func alike(drafts []draft, groups []*group) bool {
+	if len(drafts) > maxAlike || slices.ContainsFunc(groups, func(g *group) bool { return g.answers > maxAnswers }) {
 		return false
 	}
 	places := map[place]bool{}
 	for _, d := range drafts {
 		for _, t := range d.open {
-			if p := probeOf(t.node); p.fitsColumn() {
-				places[p.place] = true
+			if t.probe.fitsColumn() {
+				places[t.probe.place] = true
 			} else if t.keys != nil {
 				return false
 			}

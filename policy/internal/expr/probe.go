@@ -70,8 +70,8 @@ func probeOf(n *node) probe {
 		p.negated, p.node = !p.negated, n
 		return p
 	case n.op == operators.LogicalOr:
-		if t := termOf(n); t.keys != nil && t.by == byValue && t.subject.place.in != nowhere && len(t.keys) <= maxKeys {
-			return probe{t.subject.place, among(t.keys, false), false, n}
+		if q, keys := questionOf(n); keys != nil && q.by == byValue && q.subject.place.in != nowhere && len(keys) <= maxKeys {
+			return probe{q.subject.place, among(keys, false), false, n}
 		}
 	case n.check == nil:
 		return probe{n.place, truth, false, n}

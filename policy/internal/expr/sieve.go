@@ -21,7 +21,7 @@ type sieve struct {
 
 const (
 	sieveRules = 64
-	maxSieved  = 8 // terms of one rule
+	maxColumns = 8 // all are read even if the first rule matches
 	maxKeys    = 8 // of one term; a column would hold a second copy of a longer list
 )
 
@@ -62,14 +62,20 @@ func sieveOf(drafts []draft) (s sieve) {
 	if len(drafts) > 0 {
 		s.first = drafts[0].index
 	}
+	asking := map[heading]uint64{}
+	for i, d := range drafts {
+		for _, t := range d.open {
+			if t.probe.fitsColumn() {
+				asking[t.probe.heading()] |= 1 << i
+			}
+		}
+	}
 	s.rules = make([]rule, len(drafts))
 	for i, d := range drafts {
-		r, bit, sieved := rule{index: d.index, whole: d.root}, uint64(1)<<i, 0
+		r, bit := rule{index: d.index, whole: d.root}, uint64(1)<<i
 		for _, t := range d.open {
-			if p := probeOf(t.node); p.fitsColumn() && sieved < maxSieved {
-				s.column(heading{p.place, p.how}, bit).add(p, bit)
-				sieved++
-			} else {
+			// What one rule alone asks is best left until that rule's turn.
+			if p := t.probe; !p.fitsColumn() || asking[p.heading()] == bit || !s.add(p, bit) {
 				r.rest = append(r.rest, p)
 			}
 		}
@@ -87,11 +93,16 @@ func (p *probe) fitsColumn() bool {
 	return p.in != nowhere && p.how != fitsPattern && len(p.keys) <= maxKeys
 }
 
-// column returns one that has no term of this rule yet.
-func (s *sieve) column(h heading, rule uint64) *column {
-	i := slices.IndexFunc(s.columns, func(c column) bool { return c.heading == h && c.asking&rule == 0 })
-	if i < 0 {
-		i, s.columns = len(s.columns), append(s.columns, column{heading: h})
+func (p *probe) heading() heading { return heading{p.place, p.how} }
+
+// add puts a term in a column that has none of its rule yet, if there is room.
+func (s *sieve) add(p probe, rule uint64) bool {
+	i := slices.IndexFunc(s.columns, func(c column) bool { return c.heading == p.heading() && c.asking&rule == 0 })
+	if i < 0 && len(s.columns) == maxColumns {
+		return false
+	} else if i < 0 {
+		i, s.columns = len(s.columns), append(s.columns, column{heading: p.heading()})
 	}
-	return &s.columns[i]
+	s.columns[i].add(p, rule)
+	return true
 }

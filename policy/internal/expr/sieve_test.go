@@ -55,7 +55,7 @@ func TestASieveAgreesWithEachConditionAlone(t *testing.T) {
 			sources = append(sources, "args.v "+op+n, "!(args.v "+op+n+") && args.v < 1")
 		}
 	}
-	sources = append(sources, "args.v", "!args.v", "has(args.v)", `args.v in [true, "0", 0]`, strings.Repeat("args.v > -2 && ", maxSieved)+"args.v > 0")
+	sources = append(sources, "args.v", "!args.v", "has(args.v)", `args.v in [true, "0", 0]`, strings.Repeat("args.v > -2 && ", maxColumns)+"args.v > 0")
 	calls := []object{{}}
 	for _, v := range []any{-1, int64(-1), int64(0), math.Copysign(0, -1), math.SmallestNonzeroFloat64, 0.5, math.Nextafter(0.5, 0), int64(1<<53 - 1),
 		int64(1<<53 + 1), uint64(math.MaxUint64), math.Inf(1), math.Inf(-1), math.NaN(), "0", true, false, nil, []any{0}, verdict.Unknown{}} {

@@ -8,7 +8,7 @@ import (
 // A term is one operand of a condition's &&. If it has keys, it holds just when
 // the answer to its question is one of them.
 type term struct {
-	node *node
+	probe probe
 	question
 	keys []value
 }
@@ -30,33 +30,38 @@ func termsOf(root *node) []term {
 }
 
 func termOf(n *node) term {
-	t := term{node: n}
+	q, keys := questionOf(n)
+	return term{probeOf(n), q, keys}
+}
+
+// questionOf returns no keys for a test that no fork can take.
+func questionOf(n *node) (q question, keys []value) {
 	if n.op == operators.LogicalOr {
 		for i, arg := range n.args {
-			part := termOf(arg)
-			if part.keys == nil || i > 0 && part.question != t.question {
-				return term{node: n}
+			asked, more := questionOf(arg)
+			if more == nil || i > 0 && asked != q {
+				return question{}, nil
 			}
-			t.question, t.keys = part.question, append(t.keys, part.keys...)
+			q, keys = asked, append(keys, more...)
 		}
-		return t
+		return q, keys
 	}
 	if len(n.args) != 2 {
-		return t
+		return question{}, nil
 	}
 	switch x, y := n.args[0], n.args[1]; {
 	case n.op == overloads.StartsWith && y.value.k == kString:
-		t.question, t.keys = question{x, byPrefix}, []value{y.value}
+		q, keys = question{x, byPrefix}, []value{y.value}
 	case n.op == operators.In && x.constant():
-		t.question, t.keys = question{y, byItem}, keysOf(operators.Equals, x.value)
+		q, keys = question{y, byItem}, keysOf(operators.Equals, x.value)
 	case n.op == operators.Equals && x.constant():
-		t.question, t.keys = question{y.raw(), byValue}, keysOf(n.op, x.value)
+		q, keys = question{y.raw(), byValue}, keysOf(n.op, x.value)
 	case (n.op == operators.Equals || n.op == operators.In) && y.constant():
-		t.question, t.keys = question{x.raw(), byValue}, keysOf(n.op, y.value)
+		q, keys = question{x.raw(), byValue}, keysOf(n.op, y.value)
 	}
 	// A fork runs its subject even where the rules would have stopped short of it.
-	if t.keys == nil || t.subject.slow || t.subject.loops {
-		return term{node: n}
+	if keys == nil || q.subject.slow || q.subject.loops {
+		return question{}, nil
 	}
-	return t
+	return q, keys
 }
