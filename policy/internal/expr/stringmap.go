@@ -67,7 +67,7 @@ func (m *stringMap[T]) find(key string) (v T, s *slot[T], head, tail uint64) {
 	for i := word; i < n-word; i += word {
 		hash = fold(hash, golden) ^ le.Uint64(b[i:])
 	}
-	for i := fold(hash, tail+uint64(n)+golden); ; i++ {
+	for i := fold(hash, tail+uint64(n)+golden) * golden >> 32; ; i++ {
 		s = &m.slots[i&uint64(len(m.slots)-1)]
 		if (s.head^head)|(s.tail^tail)|uint64(len(s.key)^n) == 0 && (n <= 2*word || s.key == key) || !s.used {
 			return s.value, s, head, tail

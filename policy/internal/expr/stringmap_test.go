@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -32,6 +33,25 @@ func TestStringMapTellsApartKeysThatDifferInOneByte(t *testing.T) {
 			if one.get(other) != (other == key) {
 				require.Failf(t, "wrong answer", "for %q in a map of %q", other, key)
 			}
+		}
+	}
+}
+
+func TestStringMapSpreadsNumberedKeys(t *testing.T) {
+	for _, form := range []string{"%d", "%x", "c%d", "t%d", "tool_%d", "%d_tool", "acct%05d", "h%d.example.com", "customer-number-%d-of-many"} {
+		for _, n := range []int{100, 1000, 10_000} {
+			var m stringMap[bool]
+			for i := range n {
+				m.put(fmt.Sprintf(form, i), true)
+			}
+			var passed, run int // by the searches for a missing key that start at each slot
+			for _, s := range m.slots {
+				if run++; !s.used {
+					run = 0
+				}
+				passed += run
+			}
+			require.Less(t, passed, 3*len(m.slots), "%d of %s", n, form)
 		}
 	}
 }
