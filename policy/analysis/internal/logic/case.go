@@ -2,6 +2,7 @@ package logic
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -38,7 +39,9 @@ func (c *Case) Explain(focus *Formula, familiar Subjects) (example string, sure 
 		switch {
 		case !f.plain:
 			sure = sure && (f.flag && f.value != true || !near[f.subject] && familiar[f.subject])
-		case near[f.subject] || f.name == "tool":
+		case f.name == "tool":
+			words = slices.Insert(words, 0, "tool "+describe(f.value))
+		case near[f.subject]:
 			words = append(words, f.name+" "+describe(f.value))
 		}
 	}

@@ -43,3 +43,10 @@ func TestASearchEndsUnsureAfterFiveMillionSteps(t *testing.T) {
 		return
 	}
 }
+
+func TestAnExampleNamesTheToolFirst(t *testing.T) {
+	u := New()
+	f := And(u.subject("args.to").test(among, "a"), Not(u.subject("tool").test(among, "pay")))
+	example, _ := u.Find(f).Explain(f, nil)
+	assert.Equal(t, `tool is other text, args.to is "a"`, example)
+}
