@@ -18,7 +18,7 @@ var (
 	catalogue = map[string][]string{"pay": {"n", "k"}, "a": {"n"}}
 	integers  = map[string][]string{"pay": {"b"}, "b": {"n"}}
 	words     = []string{"", "a", "b", "c", "ab", "abc", "A", " aB ", "/a", "/a/b", "/b", "a,b", "é", "ÉK", "1", "-2", "1.5",
-		"10.0.0.1", "1h", "2024-05-01T10:00:00Z", "s", "n"}
+		"10.0.0.1", "1h", "2024-05-01T10:00:00Z", "s", "n", "/a/b/c/d", "/a/b/c/d/e/f/g/h/i", "/a/b/c/dXe/f/g/h/"}
 )
 
 type (

@@ -91,15 +91,15 @@ func TestTreesAgreeWithCELGo(t *testing.T) {
 	g, env := newGenerator(*seed), NewEnv(catalogue, integers)
 	outcomes := map[string]int{}
 	var done, trees int
-	for ; done < *cases; trees++ {
+	for ; done < 3**cases; trees++ {
 		var sources, shared []string
 		var conditions []*Condition
 		grower := env.Grower()
 		var programs []cel.Program
-		for size := 1 + g.IntN(pick(g, 8, 40, 200)); len(conditions) < size; {
+		for size := 1 + g.IntN(pick(g, 4, 8, 16, 40, 300)); len(conditions) < size; {
 			source, always := "true", g.IntN(50) == 0
 			if !always {
-				source = g.condition(&shared)
+				source = g.condition(&shared, trees%2 == 1)
 			}
 			checked, program := compileBoth(env, source)
 			if checked == nil {

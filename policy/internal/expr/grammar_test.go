@@ -43,16 +43,16 @@ var grammar = map[byte]struct{ leaves, forms string }{
 		| <O>.value() | (<A> + <A>) | dyn({"a": 1, "b": <A>, "a": 2}[<S>]) | dyn({1: "a", 2u: "b", true: "c"}[<A>])`},
 
 	// The tests that a tree forks on, or sifts by.
-	'g': {leaves: `(<f> == <k>) | (<f> == <k>) | (<k> == <f>) | (<f> != <k>) | (<f> in [<k>, <k>, <k>]) | (<f> == <k> || <f> == <k>)
+	'g': {leaves: `(<f> == <k>) | (<f> == <k>) | (<k> == <f>) | (<f> != <k>) | (<f> in [<k>, <k>, <k>]) | (<f> == <k> || <f> == <k>) | (args.n == <n> || <n> == args.n)
 		| (tool == <t>) | (tool == <t>) | (tool in [<t>, <t>]) | (tool == <t> || tool in [<t>]) | (agent.role == <t>) | <f>.startsWith(<x>)
 		| args.s.startsWith(<x>) | (args.s.startsWith(<x>) || args.s.startsWith(<x>)) | (<t> in session.labels) | (<k> in args.l)
 		| (<t> in carried || <t> in carried) | (<t> in args.m) | (args.n > <n>) | (<f> <r> <n>) | (args.n <r> <n>)
-		| !(args.n <r> <n>) | has(args.n) | !has(facts.s) | (has(args.s) == <k>) | !args.b | !args.s.startsWith(<x>) | agent.role.startsWith(<x>)
+		| !(args.n <r> <n>) | has(args.n) | !has(facts.s) | (has(args.s) == false) | (has(args.s) != true) | !args.b | !args.s.startsWith(<x>) | agent.role.startsWith(<x>)
 		| !(<f> in [<k>, <k>]) | !(args.s == <k> || args.s == <k>)`},
 	'f': {leaves: `args.s | args.s | args.n | args.n | args.b | args.m.s | facts.s | dyn(args.s.lowerAscii()) | dyn(args.?t.orValue("a"))`},
 	'k': {leaves: `<t> | <t> | <n> | <n> | true | false | null`},
 	't': {leaves: `"a" | "b" | "c" | "d" | "ab" | "pay" | ""`},
-	'x': {leaves: `"" | "a" | "ab" | "/" | "/a" | "/a/" | "/b" | "b"`},
+	'x': {leaves: `"" | "a" | "ab" | "/" | "/a" | "/a/" | "/b" | "b" | "/a/b/c/d" | "/a/b/c/d/" | "/a/b/c/d/e/f/g/h" | "/a/b/c/d/e/f/g/h/"`},
 	'n': {leaves: `0 | 1 | 1 | 2 | 3 | (-1) | 0.0 | 1.0 | 0.5 | 2.0 | 1u | 2u | 9007199254740992 | 9007199254740993 | 9007199254740991
 		| 9007199254740992.0 | 9223372036854775807 | (-9223372036854775808) | 18446744073709551615u | 1e308`},
 	'r': {leaves: `< | <= | > | >= | == | !=`},
@@ -94,12 +94,13 @@ func (g *generator) expression(sort byte, depth int) string {
 	})
 }
 
-// condition returns a rule's condition, often with terms of earlier ones.
-func (g *generator) condition(shared *[]string) string {
+// condition returns a rule's condition, often with terms of earlier ones. A simple
+// one has only the tests that a tree forks on, or sifts by.
+func (g *generator) condition(shared *[]string, simple bool) string {
 	terms := make([]string, 1+g.IntN(4))
 	for i := range terms {
 		switch n := g.IntN(10); {
-		case n < 6:
+		case n < 6 || simple:
 			terms[i] = g.expression('g', 0)
 		case n < 8 && len(*shared) > 0:
 			terms[i] = pick(g, *shared...)
