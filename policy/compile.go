@@ -30,10 +30,10 @@ type compiler struct {
 	catalogued  []string
 }
 
-func compile(file string, src []byte, maxParts int) (*Policy, error) {
+func compile(file string, src []byte) (*Policy, error) {
 	doc := strict.Parse(src)
 	c := newCompiler(doc)
-	c.compileExpressions(maxParts)
+	c.compileExpressions()
 	c.fixConstants()
 	if len(doc.Errors) > 0 {
 		return nil, Problems(report(file, doc.Errors))

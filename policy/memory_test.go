@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stilegate/stilegate/policy/internal/expr"
 	"github.com/stilegate/stilegate/policy/internal/strict"
 )
 
@@ -55,25 +56,33 @@ func TestTheCompilerKeepsNoParseTrees(t *testing.T) {
 		before := live()
 		doc := strict.Parse(c.src)
 		compiler := newCompiler(doc)
-		compiler.compileExpressions(maxParts)
+		compiler.compileExpressions()
 		require.Empty(t, doc.Errors)
 		assert.Less(t, (live()-before)/len(c.src), c.times, name)
 		runtime.KeepAlive(compiler)
 	}
 }
 
-func TestThePartsOfAllExpressionsAreLimited(t *testing.T) {
-	// The rules share args, "n" and args.n, and each adds a constant and a test.
-	rules := func(n int) []byte { return denying(n, func(i int) string { return fmt.Sprint("args.n > ", i) }) }
-	const limit = 3 + 2*1000
-	_, err := compile("", rules(1000), limit)
-	require.NoError(t, err)
-	for _, n := range []int{1001, 3000} {
-		_, err = compile("", rules(n), limit)
-		require.EqualError(t, err, `policy:3004:11: with this the policy's expressions have more than 2003 parts; join tests of one value, as in args.to in ["a", "b"]`)
+func TestTooManyOperationsAreRefusedBeforeAnyIsParsed(t *testing.T) {
+	// Each of these rules has 50,000 operations, and none parses.
+	rules := func(n int) []byte {
+		return denying(n, func(i int) string { return fmt.Sprint(i%30+i/31*100, " ", strings.Repeat("!", 50_000), "@") })
 	}
-	_, err = compile("", append(rules(1000), "sources: [{label: l, when: 'true'}]"...), limit)
-	require.ErrorContains(t, err, "more than 2003 parts")
-	_, err = compile("", denying(1, func(int) string { return "args.n in [" + joined(3000, "%d", ",") + "]" }), 5)
-	require.NoError(t, err, "a list of constants is one part")
+	const tooMany = `with this the policy's expressions have more than 1500000 operations; join tests of one value, as in args.to in ["a", "b"]`
+	_, err := Compile(rules(31)) // the last repeats the first, and so counts for nothing
+	require.ErrorContains(t, err, "policy:4:")
+	require.NotContains(t, err.Error(), tooMany)
+	_, err = Compile(rules(40))
+	require.EqualError(t, err, "policy:97:11: "+tooMany)
+	_, err = Compile(append(rules(30), "sources: [{label: l, when: args.b}]"...))
+	require.EqualError(t, err, "policy:93:28: "+tooMany)
+}
+
+func TestKeysWithinKeysAreCompiledOnlySoFar(t *testing.T) {
+	for depth, compiled := range map[int]int{1: 1, 3: 3, 50: 14} {
+		u := &unit{wording: wording{source: strings.Repeat("session.seen.a[", depth) + "args.x" + strings.Repeat("]", depth)}}
+		u.compile(expr.NewEnv(nil, nil))
+		require.NoError(t, u.err)
+		assert.Len(t, u.lookups, compiled, depth)
+	}
 }

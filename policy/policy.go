@@ -77,7 +77,7 @@ func Load(path string) (*Policy, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the policy: %w", err)
 	}
-	p, err := compile(path, src, maxParts)
+	p, err := compile(path, src)
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +86,7 @@ func Load(path string) (*Policy, error) {
 }
 
 // Compile compiles a policy of up to 16 MiB. Its error is a [Problems].
-func Compile(src []byte) (*Policy, error) { return compile("", src, maxParts) }
+func Compile(src []byte) (*Policy, error) { return compile("", src) }
 
 // ID names this version of the policy. Its hash is of the source as UTF-8 with
 // LF line ends and no byte order mark, so it is the same in every checkout.

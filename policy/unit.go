@@ -3,7 +3,6 @@ package policy
 import (
 	"fmt"
 	"runtime"
-	"sync/atomic"
 
 	"cel.dev/cel-go/common/types"
 
@@ -21,10 +20,9 @@ type wording struct {
 // A unit is the work on one expression, which all its sites share.
 type unit struct {
 	wording
-	first strict.Node // where it first stands
-	sites int         // that are yet to be examined
-	rules int         // whose condition it is
-	alone bool        // some site runs it outside the tree
+	sites int  // that are yet to be examined
+	rules int  // whose condition it is
+	alone bool // some site runs it outside the tree
 
 	done      bool
 	err       error
@@ -37,16 +35,25 @@ type unit struct {
 
 // units are a policy's distinct expressions.
 type units struct {
-	byWording map[wording]*unit
-	inOrder   []*unit
+	byWording  map[wording]*unit
+	inOrder    []*unit
+	operations int
 }
+
+// maxOperations bounds a policy's memory where its size does not: two bytes can
+// spell an operation that takes four hundred.
+const maxOperations = 1_500_000
 
 func (all *units) of(n strict.Node, source string, s slot) *unit {
 	w := wording{source, s.after}
 	u := all.byWording[w]
 	if u == nil {
-		u = &unit{wording: w, first: n}
+		u = &unit{wording: w}
 		all.byWording[w], all.inOrder = u, append(all.inOrder, u)
+		room := maxOperations - all.operations
+		if all.operations += expr.Operations(source); room >= 0 && all.operations > maxOperations {
+			n.Fail(fmt.Sprintf("with this the policy's expressions have more than %d operations", maxOperations), `join tests of one value, as in args.to in ["a", "b"]`)
+		}
 	}
 	if u.sites++; s.tree {
 		u.rules++
@@ -65,20 +72,17 @@ func (all *units) take() (batch []*unit) {
 	return batch
 }
 
-// maxParts bounds a policy's memory where its size does not: two bytes can spell
-// an operation that takes four hundred.
-const maxParts = 2_000_000
-
 // compileExpressions works on every core, and keeps the sites that are sound. A
 // checked expression is hundreds of times the size of its source, so few live at
 // once. They join the tree in order, so that a policy always gives the same one.
-func (c *compiler) compileExpressions(maxParts int) {
-	var tooMany atomic.Bool
-	parts, waiting := 0, c.sites
-	c.sites, c.units.byWording = nil, nil
+func (c *compiler) compileExpressions() {
+	waiting := c.sites
+	if c.sites, c.units.byWording = nil, nil; c.units.operations > maxOperations {
+		return
+	}
 	turn, cores := make(chan struct{}), make(chan struct{}, runtime.GOMAXPROCS(0)+1)
 	close(turn)
-	for batch := c.units.take(); batch != nil && !tooMany.Load(); batch = c.units.take() {
+	for batch := c.units.take(); batch != nil; batch = c.units.take() {
 		cores <- struct{}{}
 		mine, next := turn, make(chan struct{})
 		turn = next
@@ -91,9 +95,6 @@ func (c *compiler) compileExpressions(maxParts int) {
 			for i, u := range batch {
 				if u.done = true; checked[i] != nil && u.rules > 0 {
 					u.condition = c.grower.Add(checked[i], u.rules)
-				}
-				if parts += u.partsAlone(); parts+c.grower.Parts() > maxParts && !tooMany.Swap(true) {
-					u.first.Fail(fmt.Sprintf("with this the policy's expressions have more than %d parts", maxParts), `join tests of one value, as in args.to in ["a", "b"]`)
 				}
 			}
 			for ; len(waiting) > 0 && waiting[0].done; waiting = waiting[1:] {
@@ -131,11 +132,15 @@ func (u *unit) compile(env *expr.Env) (checked *expr.Checked) {
 	if u.alone {
 		u.compiled = env.Compile(checked)
 	}
+	room := 2 * expr.Operations(u.source) // a key is compiled again in each key around it
 	for _, r := range u.outline.Reads {
 		if r.Key == "" || u.lookups[r.Key] != nil {
 			continue
 		}
-		// A key that does not stand on its own leaves the whole table to be read.
+		// A key that has no room, or does not stand on its own, leaves the whole table to be read.
+		if room -= expr.Operations(r.Key); room < 0 {
+			break
+		}
 		if key, err := env.Check(r.Key); err == nil {
 			if u.lookups == nil {
 				u.lookups = map[string]*expr.Expr{}
@@ -144,14 +149,4 @@ func (u *unit) compile(env *expr.Env) (checked *expr.Checked) {
 		}
 	}
 	return checked
-}
-
-func (u *unit) partsAlone() (parts int) {
-	if u.compiled != nil {
-		parts = u.compiled.Parts()
-	}
-	for _, key := range u.lookups {
-		parts += key.Parts()
-	}
-	return parts
 }

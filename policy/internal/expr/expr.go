@@ -6,8 +6,7 @@ import "github.com/stilegate/stilegate/verdict"
 // with NaN that came from text. It is safe for concurrent use.
 type Expr struct {
 	program
-	root  *node
-	parts int
+	root *node
 }
 
 // Compile compiles one expression.
@@ -16,11 +15,8 @@ func (e *Env) Compile(checked *Checked) *Expr { return e.compiler().expr(checked
 func (c *compiler) expr(checked *Checked) *Expr {
 	root := c.root(checked)
 	c.share()
-	return &Expr{c.program, root, len(c.nodes)}
+	return &Expr{c.program, root}
 }
-
-// Parts counts the distinct operations and constants. A list of constants is one.
-func (x *Expr) Parts() int { return x.parts }
 
 // Fast reports whether the expression has closures for all of its parts, and so
 // needs cel-go only for unusual values, such as bytes or a sum that overflows.

@@ -24,9 +24,6 @@ func (g *Grower) Add(checked *Checked, times int) *Condition {
 	return &Condition{root: root}
 }
 
-// Parts is [Expr.Parts] for all conditions so far.
-func (g *Grower) Parts() int { return len(g.compiler.nodes) }
-
 // Tree arranges conditions, in order of priority. That is the end of the Grower.
 func (g *Grower) Tree(conditions []*Condition) *Tree {
 	g.compiler.share()
