@@ -25,17 +25,21 @@ func printReportOf[T any](cmd *cobra.Command, o *options, q audit.Query, ask fun
 	})
 }
 
-func patternsCommand() *cobra.Command {
+// reportCommand prints a report of a period of the log. The caller may bind more flags to q.
+func reportCommand[T any](use, short string, q *audit.Query, ask func(context.Context, audit.Storage, audit.Query) (T, error), show func(T) error) *cobra.Command {
 	var o options
-	var q audit.Query
-	cmd := &cobra.Command{Use: "patterns", Short: "Rank repeated hits by agent and rule, and escalations that are always approved", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs}
 	o.stateFlag(cmd)
 	o.jsonFlag(cmd)
 	periodFlags(cmd, &q.Since, &q.Until)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return printReportOf(cmd, &o, *q, ask, show) }
+	return cmd
+}
+
+func patternsCommand() *cobra.Command {
+	var q audit.Query
+	cmd := reportCommand("patterns", "Rank repeated hits by agent and rule, and escalations that are always approved", &q, evidence.FindPatterns, printPatterns)
 	cmd.Flags().StringVar(&q.Agent, "agent", "", "only calls of this agent")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return printReportOf(cmd, &o, q, evidence.FindPatterns, printPatterns)
-	}
 	return cmd
 }
 
@@ -72,16 +76,7 @@ func sparkline(trend []int64) string {
 }
 
 func acksCommand() *cobra.Command {
-	var o options
-	var q audit.Query
-	cmd := &cobra.Command{Use: "acks", Short: "List the verdicts that outside enforcers did not honour, or did not acknowledge in time", Args: cobra.NoArgs}
-	o.stateFlag(cmd)
-	o.jsonFlag(cmd)
-	periodFlags(cmd, &q.Since, &q.Until)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return printReportOf(cmd, &o, q, evidence.Acknowledgements, printObedience)
-	}
-	return cmd
+	return reportCommand("acks", "List the verdicts that outside enforcers did not honour, or did not acknowledge in time", new(audit.Query), evidence.Acknowledgements, printObedience)
 }
 
 func printObedience(o *evidence.Obedience) error {
