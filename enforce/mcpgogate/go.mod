@@ -4,7 +4,7 @@ go 1.26.8
 
 require (
 	github.com/mark3labs/mcp-go v1.6.0
-	github.com/stilegate/stilegate v0.0.0-20270102134654-f0ce20743aed
+	github.com/stilegate/stilegate v0.0.0-20270102163243-98c38c0e94af
 )
 
 require (
