@@ -21,6 +21,7 @@ import (
 	"github.com/stilegate/stilegate/identity/person"
 	"github.com/stilegate/stilegate/internal/persontest"
 	"github.com/stilegate/stilegate/policy"
+	"github.com/stilegate/stilegate/store"
 	"github.com/stilegate/stilegate/verdict"
 )
 
@@ -54,6 +55,16 @@ func newSite(t testing.TB) *site {
 	require.NoError(t, err)
 	t.Cleanup(func() { session.Close() })
 	return &site{gate, t, console.New(gate, console.Config{Hosts: []string{"Gate.example.com"}, State: &enforce.Config{Dir: dir}}), ctx, dir}
+}
+
+// siteInMemory has no files and no session, so it can run on a fake clock.
+func siteInMemory(t *testing.T) *site {
+	state := store.NewMemory()
+	t.Cleanup(func() { state.Close() })
+	gate, err := enforce.Open(t.Context(), enforce.Config{Policy: listing(t), Store: state, Log: audit.Memory(), Secret: make([]byte, 32)})
+	require.NoError(t, err)
+	t.Cleanup(func() { gate.Close() })
+	return &site{Gate: gate, t: t, handler: console.New(gate, console.Config{})}
 }
 
 func (s *site) ask(method, path, token string, headers ...string) *httptest.ResponseRecorder {

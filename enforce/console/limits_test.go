@@ -11,10 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stilegate/stilegate/audit"
-	"github.com/stilegate/stilegate/enforce"
 	"github.com/stilegate/stilegate/enforce/alert"
-	"github.com/stilegate/stilegate/enforce/console"
-	"github.com/stilegate/stilegate/store"
 	"github.com/stilegate/stilegate/verdict"
 )
 
@@ -67,14 +64,9 @@ func TestAReasonForAFreezeHas2000Bytes(t *testing.T) {
 
 func TestTheAlertsAreTheLastHundred(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		state := store.NewMemory()
-		defer state.Close()
-		gate, err := enforce.Open(t.Context(), enforce.Config{Policy: listing(t), Store: state, Log: audit.Memory(), Secret: make([]byte, 32)})
-		require.NoError(t, err)
-		defer gate.Close()
-		s := &site{Gate: gate, t: t, handler: console.New(gate, console.Config{})}
+		s := siteInMemory(t)
 		for n := range 101 {
-			gate.Alerts().Raise(&alert.Alert{Kind: alert.Decision, Severity: verdict.High, Rule: fmt.Sprintf("rule-%03d", n)}, audit.Receipt{})
+			s.Alerts().Raise(&alert.Alert{Kind: alert.Decision, Severity: verdict.High, Rule: fmt.Sprintf("rule-%03d", n)}, audit.Receipt{})
 			time.Sleep(time.Minute)
 		}
 		page := s.ask("GET", "view/alerts", s.signIn(nil)).Body.String()

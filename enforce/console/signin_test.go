@@ -58,12 +58,7 @@ func TestRenamingThePolicySignsRemovedPeopleOut(t *testing.T) {
 
 func TestStrangersAreLimitedWhateverTheySendAndKeepNobodyOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		state := store.NewMemory()
-		defer state.Close()
-		gate, err := enforce.Open(t.Context(), enforce.Config{Policy: listing(t), Store: state, Log: audit.Memory(), Secret: make([]byte, 32)})
-		require.NoError(t, err)
-		defer gate.Close()
-		s := &site{Gate: gate, t: t, handler: console.New(gate, console.Config{})}
+		s := siteInMemory(t)
 		for i := range 200 {
 			require.Equal(t, 401, s.ask("GET", "view/inbox", fmt.Sprint("guess", i)).Code)
 		}
