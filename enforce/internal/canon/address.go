@@ -28,7 +28,7 @@ func Host(name string) (host string, addr netip.Addr, err error) {
 	if len(name) > utf8.UTFMax*maxName {
 		return "", addr, errHost
 	}
-	if strings.ContainsFunc(name, func(r rune) bool { return r >= utf8.RuneSelf }) {
+	if !isASCII(name) {
 		// As net/http does before it dials.
 		if name, err = idna.Lookup.ToASCII(name); err != nil {
 			return "", addr, errHost
